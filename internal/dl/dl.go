@@ -1,0 +1,106 @@
+// Package dl opens shared libraries at run time and calls their functions, so that the binary links to none of them.
+package dl
+
+/*
+#cgo LDFLAGS: -ldl
+#include <dlfcn.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef uintptr_t word;
+typedef struct { word a[16]; } arguments;
+typedef word (*function)(word, word, word, word, word, word, word, word, word, word, word, word, word, word, word, word);
+
+// On Linux amd64 and arm64 every integer or pointer argument takes one word, and a callee ignores spare ones.
+static word call(word f, arguments x) {
+	word *a = x.a;
+	return ((function)f)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12], a[13], a[14], a[15]);
+}
+
+// dlerror belongs to the thread, so it is read in the same call.
+static void *load(const char *name, int flags, char **error) {
+	void *handle = dlopen(name, flags);
+	if (!handle) *error = strdup(dlerror());
+	return handle;
+}
+
+static void *pointer(word address) { return (void *)address; }
+*/
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unsafe"
+)
+
+// ErrNotFound means that none of a library's names could be loaded.
+var ErrNotFound = errors.New("cannot load library")
+
+// Library is a loaded shared library. It is never unloaded: drivers keep threads of their own.
+type Library struct {
+	// Name is the file name or path that was loaded.
+	Name   string
+	handle unsafe.Pointer
+}
+
+// Open loads the first of the names that can be loaded.
+func Open(names ...string) (*Library, error) {
+	var reasons []string
+	for _, name := range names {
+		library, reason := open(name)
+		if library != nil {
+			return library, nil
+		}
+		reasons = append(reasons, reason)
+	}
+	return nil, fmt.Errorf("%w: %s", ErrNotFound, strings.Join(reasons, "; "))
+}
+
+func open(name string) (library *Library, reason string) {
+	cName := C.CString(name)
+	defer C.free(unsafe.Pointer(cName))
+	var message *C.char
+	handle := C.load(cName, C.RTLD_NOW|C.RTLD_LOCAL, &message)
+	if handle == nil {
+		defer C.free(unsafe.Pointer(message))
+		return nil, C.GoString(message)
+	}
+	return &Library{name, handle}, ""
+}
+
+// Symbol is the address of a function or variable, or 0 for one that the library lacks.
+type Symbol uintptr
+
+// Lookup returns the first of the names that the library has.
+func (l *Library) Lookup(names ...string) Symbol {
+	for _, name := range names {
+		cName := C.CString(name)
+		address := C.dlsym(l.handle, cName)
+		C.free(unsafe.Pointer(cName))
+		if address != nil {
+			return Symbol(uintptr(address))
+		}
+	}
+	return 0
+}
+
+// Call calls a function of up to 16 integer or pointer arguments. Convert an int result with int32.
+// Write a Go pointer as uintptr(unsafe.Pointer(p)) in the argument list itself, which keeps it alive and in place.
+//
+//go:uintptrescapes
+func (s Symbol) Call(args ...uintptr) uintptr {
+	var words C.arguments
+	for i, arg := range args {
+		words.a[i] = C.word(arg)
+	}
+	return uintptr(C.call(C.word(s), words))
+}
+
+// Pointer converts an address outside the Go heap.
+func Pointer(address uintptr) unsafe.Pointer { return C.pointer(C.word(address)) }
+
+// String copies the C string at an address.
+func String(address uintptr) string { return C.GoString((*C.char)(Pointer(address))) }
