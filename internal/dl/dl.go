@@ -91,7 +91,10 @@ func (l *Library) Lookup(names ...string) Symbol {
 // Write a Go pointer as uintptr(unsafe.Pointer(p)) in the argument list itself, which keeps it alive and in place.
 //
 //go:uintptrescapes
-func (s Symbol) Call(args ...uintptr) uintptr {
+func (s Symbol) Call(args ...uintptr) uintptr { return s.CallHeld(args...) }
+
+// CallHeld is Call without its allocation. Any Go pointer must be to heap memory that the caller keeps alive.
+func (s Symbol) CallHeld(args ...uintptr) uintptr {
 	var words C.arguments
 	for i, arg := range args {
 		words.a[i] = C.word(arg)
