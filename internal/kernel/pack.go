@@ -60,7 +60,7 @@ func Load(arch string, id ID) ([]byte, error) {
 	target := targetFor(arch, id)
 	pack, err := packs.Open("packs/" + target + PackSuffix)
 	if err != nil {
-		return nil, fmt.Errorf("%w for %s in this binary, which has %s; add them with `make kernels build GPU_TARGETS=%s`",
+		return nil, fmt.Errorf("%w for %s in this binary, which has %s; in the source tree, `make kernels GPU_TARGETS=%s` builds them",
 			ErrNoPack, arch, strings.Join(Targets(), " "), target)
 	}
 	defer pack.Close()

@@ -37,6 +37,11 @@ type Compiler struct {
 	Targets []string
 }
 
+// String says where the compiler is, what it is and how it was found.
+func (c Compiler) String() string {
+	return fmt.Sprintf("%s (%s, from %s)", c.Path, c.Version, c.Source)
+}
+
 // FindCompiler returns the first of the explicit setting, CXX, the installation's compilers and, without
 // an installation, the system's clang that knows some of the targets. A named compiler never falls through.
 func (i Install) FindCompiler(ctx context.Context, settings CompilerSettings, targets []string) (Compiler, error) {
@@ -74,7 +79,9 @@ func resolve(searchPath string, names ...string) []string {
 	paths := make([]string, len(names))
 	for i, name := range names {
 		paths[i] = name
-		if found := programsOnPath(searchPath, name); len(found) > 0 && filepath.Base(name) == name {
+		if filepath.Base(name) != name {
+			paths[i], _ = filepath.Abs(name) // fails only without a working directory, where the name finds nothing
+		} else if found := programsOnPath(searchPath, name); len(found) > 0 {
 			paths[i] = found[0]
 		}
 	}
@@ -83,7 +90,7 @@ func resolve(searchPath string, names ...string) []string {
 
 // examine runs the compiler, which also exposes an amdclang++ stub that lacks the program behind it.
 func (c *Compiler) examine(ctx context.Context, targets []string) error {
-	if filepath.Base(c.Path) == c.Path || !exists(c.Path) {
+	if !filepath.IsAbs(c.Path) || !exists(c.Path) {
 		return errors.New("does not exist")
 	}
 	banner, err := c.query(ctx, "--version")
