@@ -1,0 +1,144 @@
+package record
+
+import (
+	"fmt"
+	"hash/fnv"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"transferbench/pkg/transfer"
+)
+
+// A key names a measurement in words that hold in another run:
+//
+//	R0G0->R0G0->R0G1 x8 268435456B of56:9f3c01aa GFX_UNROLL=2 #2
+//
+// They are the path, sub-executors and bytes; how many transfers ran at once, with a digest of them; the options
+// that a sweep changed; and which repeat it is. Baselines outlive releases, so the form and the digest never change.
+
+// repeats counts the uses of each key, by digest so that a long run stays small.
+type repeats map[uint64]uint32
+
+// number makes a key unique within the run. Its parts may be empty.
+func (r repeats) number(parts ...string) string {
+	key := joinWords(parts...)
+	id := digest(key)
+	if r[id]++; r[id] > 1 {
+		return key + " #" + strconv.Itoa(int(r[id]))
+	}
+	return key
+}
+
+func joinWords(parts ...string) string {
+	words := make([]string, 0, 4)
+	for _, part := range parts {
+		if part != "" {
+			words = append(words, part)
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func formatPath(t *transfer.Transfer, ranked bool) string {
+	if t.PingPong != nil {
+		return t.Format(ranked) + "+" + t.PingPong.Reply.Format(ranked)
+	}
+	return t.Format(ranked)
+}
+
+func formatLoad(t *transfer.Transfer) string {
+	if t.PingPong != nil {
+		return strconv.Itoa(t.PingPong.Laps) + "laps"
+	}
+	return "x" + strconv.Itoa(t.SubExecutors) + " " + strconv.FormatInt(t.Bytes, 10) + "B"
+}
+
+// formatCompany names the transfers that run together, whatever their order and however the ranks are numbered.
+// A rank counts by the roles that it plays, so two senders to one rank differ from two separate pairs.
+func formatCompany(results []transfer.TransferResult) string {
+	if len(results) < 2 {
+		return ""
+	}
+	shapes := make([]uint64, len(results))
+	roles := map[int]uint64{}
+	for i := range results {
+		t := &results[i].Transfer
+		shapes[i] = digest(formatPath(t, false) + formatLoad(t))
+		role := shapes[i]
+		eachRank(t, func(rank int) {
+			role = mix(role)
+			roles[rank] += role
+		})
+	}
+	var sum uint64
+	for i, shape := range shapes {
+		t := &results[i].Transfer
+		eachRank(t, func(rank int) {
+			if shape = mix(shape + roles[rank]); rank == t.Executor.Rank {
+				shape++
+			}
+		})
+		sum += mix(shape)
+	}
+	return fmt.Sprintf("of%d:%08x", len(results), sum>>32)
+}
+
+func eachRank(t *transfer.Transfer, visit func(rank int)) {
+	for _, m := range t.Sources {
+		visit(m.Rank)
+	}
+	visit(t.Executor.Rank)
+	for _, m := range t.Destinations {
+		visit(m.Rank)
+	}
+}
+
+func digest(text string) uint64 {
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(text)) // never fails
+	return hash.Sum64()
+}
+
+// mix spreads every bit over the word, so that sums of digests do not cancel.
+func mix(x uint64) uint64 {
+	const odd = 0x9e3779b97f4a7c15
+	x = (x ^ x>>32 + 1) * odd
+	x = (x ^ x>>29) * odd
+	return x ^ x>>32
+}
+
+// formatChanges lists the variables in which a test's options depart from the run's.
+func formatChanges(run, test *transfer.Options) string {
+	if reflect.DeepEqual(run, test) {
+		return ""
+	}
+	return strings.Join(changedFields(reflect.ValueOf(run).Elem(), reflect.ValueOf(test).Elem()), " ")
+}
+
+func changedFields(before, after reflect.Value) (changes []string) {
+	for i := range before.NumField() {
+		was, is := before.Field(i), after.Field(i)
+		switch {
+		case reflect.DeepEqual(was.Interface(), is.Interface()):
+		case is.Kind() == reflect.Struct:
+			changes = append(changes, changedFields(was, is)...)
+		default:
+			name, _, _ := strings.Cut(before.Type().Field(i).Tag.Get("env"), ",")
+			changes = append(changes, name+"="+formatOption(is))
+		}
+	}
+	return changes
+}
+
+func formatOption(value reflect.Value) string {
+	switch {
+	case value.CanInt():
+		return strconv.FormatInt(value.Int(), 10)
+	case value.Kind() == reflect.Bool && value.Bool():
+		return "1"
+	case value.Kind() == reflect.Bool:
+		return "0"
+	}
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(value.Interface()), "[]"), " ", ",")
+}
