@@ -2,12 +2,12 @@ package kernel
 
 import (
 	"archive/tar"
+	"cmp"
 	"embed"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"strconv"
 	"strings"
 
 	"github.com/klauspost/compress/zstd"
@@ -57,7 +57,10 @@ func IsPTX(arch string) bool { return strings.HasPrefix(arch, "sm_") }
 
 // Load unpacks the module that holds a kernel for a GPU's architecture: an AMD code object, or PTX that ends in NUL.
 func Load(arch string, id ID) ([]byte, error) {
-	target := targetFor(arch, id)
+	target, err := targetFor(arch, id)
+	if err != nil {
+		return nil, err
+	}
 	pack, err := packs.Open("packs/" + target + PackSuffix)
 	if err != nil {
 		return nil, fmt.Errorf("%w for %s in this binary, which has %s; in the source tree, `make kernels GPU_TARGETS=%s` builds them",
@@ -74,15 +77,19 @@ func Load(arch string, id ID) ([]byte, error) {
 	return module, nil
 }
 
-func targetFor(arch string, id ID) string {
-	generation, err := strconv.Atoi(strings.TrimPrefix(arch, "sm_"))
-	switch {
-	case err != nil || generation < 70:
-		return arch
-	case id == Bulk:
-		return BulkPTXTarget
+func targetFor(arch string, id ID) (string, error) {
+	if !IsPTX(arch) {
+		return arch, nil
 	}
-	return PTXTarget
+	target := PTXTarget
+	if id == Bulk {
+		target = BulkPTXTarget
+	}
+	// A longer name is a later generation: sm_100 follows sm_90.
+	if cmp.Or(cmp.Compare(len(arch), len(target)), cmp.Compare(arch, target)) < 0 {
+		return "", fmt.Errorf("%w for %s: %s needs %s or later", ErrNoPack, arch, id, target)
+	}
+	return target, nil
 }
 
 // unpack decompresses no further than the module's end.
