@@ -38,14 +38,20 @@ type API struct {
 type Device struct {
 	API   *API
 	Index int
+	// Arch picks the kernel pack.
+	Arch string
 	// Select makes this the device of the calling thread.
 	Select func() error
-	// Module returns the code that holds a kernel.
-	Module func(id kernel.ID) ([]byte, error)
 
 	mu      sync.Mutex
-	modules map[*byte]uintptr
+	modules map[string]module
 	kernels map[kernel.ID]gpu.Kernel
+}
+
+// module keeps its code alive, because a runtime may load it lazily.
+type module struct {
+	handle uintptr
+	code   []byte
 }
 
 // Do makes calls with the device selected. The selection belongs to the thread, so the goroutine stays on it.
@@ -131,23 +137,13 @@ func (d *Device) Kernel(id kernel.ID) (gpu.Kernel, error) {
 	if function, ok := d.kernels[id]; ok {
 		return function, nil
 	}
-	code, err := d.Module(id)
+	module, err := d.module(id)
 	if err != nil {
 		return 0, err
 	}
-	if d.kernels == nil {
-		d.modules, d.kernels = map[*byte]uintptr{}, map[kernel.ID]gpu.Kernel{}
-	}
 	var function gpu.Kernel
+	name := append([]byte(id), 0)
 	err = d.Do(func() error {
-		module, ok := d.modules[&code[0]]
-		if !ok {
-			if err := d.API.ModuleLoad.Call(uintptr(unsafe.Pointer(&module)), uintptr(unsafe.Pointer(&code[0]))); err != nil {
-				return err
-			}
-			d.modules[&code[0]] = module
-		}
-		name := append([]byte(id), 0)
 		return d.API.ModuleFunction.Call(uintptr(unsafe.Pointer(&function)), module, uintptr(unsafe.Pointer(&name[0])))
 	})
 	if err != nil {
@@ -157,13 +153,36 @@ func (d *Device) Kernel(id kernel.ID) (gpu.Kernel, error) {
 	return function, nil
 }
 
+func (d *Device) module(id kernel.ID) (uintptr, error) {
+	name := kernel.Module(d.Arch, id)
+	if module, ok := d.modules[name]; ok {
+		return module.handle, nil
+	}
+	code, err := kernel.Load(d.Arch, id)
+	if err != nil {
+		return 0, err
+	}
+	var handle uintptr
+	err = d.Do(func() error {
+		return d.API.ModuleLoad.Call(uintptr(unsafe.Pointer(&handle)), uintptr(unsafe.Pointer(&code[0])))
+	})
+	if err != nil {
+		return 0, err
+	}
+	if d.modules == nil {
+		d.modules, d.kernels = map[string]module{}, map[kernel.ID]gpu.Kernel{}
+	}
+	d.modules[name] = module{handle, code}
+	return handle, nil
+}
+
 // Close unloads the device's kernels.
 func (d *Device) Close() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	var failures []error
 	for _, module := range d.modules {
-		failures = append(failures, d.Undo(func() error { return d.API.ModuleUnload.Release(0, module) }))
+		failures = append(failures, d.Undo(func() error { return d.API.ModuleUnload.Release(0, module.handle) }))
 	}
 	d.modules, d.kernels = nil, nil
 	return errors.Join(failures...)
