@@ -1,0 +1,149 @@
+#include "textflag.h"
+
+// Every loop moves one step of 256 bytes per turn, through eight YMM or four ZMM registers.
+// AX is the offset into the buffers and CX its end. SI is a source and DI the destination.
+
+#define LOAD_Y \
+	VMOVUPS 0(SI)(AX*1), Y0; VMOVUPS 32(SI)(AX*1), Y1; VMOVUPS 64(SI)(AX*1), Y2; VMOVUPS 96(SI)(AX*1), Y3; \
+	VMOVUPS 128(SI)(AX*1), Y4; VMOVUPS 160(SI)(AX*1), Y5; VMOVUPS 192(SI)(AX*1), Y6; VMOVUPS 224(SI)(AX*1), Y7
+
+#define ADD_Y \
+	VADDPS 0(SI)(AX*1), Y0, Y0; VADDPS 32(SI)(AX*1), Y1, Y1; VADDPS 64(SI)(AX*1), Y2, Y2; VADDPS 96(SI)(AX*1), Y3, Y3; \
+	VADDPS 128(SI)(AX*1), Y4, Y4; VADDPS 160(SI)(AX*1), Y5, Y5; VADDPS 192(SI)(AX*1), Y6, Y6; VADDPS 224(SI)(AX*1), Y7, Y7
+
+#define STORE_Y(MOVE) \
+	MOVE Y0, 0(DI)(AX*1); MOVE Y1, 32(DI)(AX*1); MOVE Y2, 64(DI)(AX*1); MOVE Y3, 96(DI)(AX*1); \
+	MOVE Y4, 128(DI)(AX*1); MOVE Y5, 160(DI)(AX*1); MOVE Y6, 192(DI)(AX*1); MOVE Y7, 224(DI)(AX*1)
+
+#define LOAD_Z \
+	VMOVUPS 0(SI)(AX*1), Z0; VMOVUPS 64(SI)(AX*1), Z1; VMOVUPS 128(SI)(AX*1), Z2; VMOVUPS 192(SI)(AX*1), Z3
+
+#define ADD_Z \
+	VADDPS 0(SI)(AX*1), Z0, Z0; VADDPS 64(SI)(AX*1), Z1, Z1; VADDPS 128(SI)(AX*1), Z2, Z2; VADDPS 192(SI)(AX*1), Z3, Z3
+
+#define STORE_Z(MOVE) \
+	MOVE Z0, 0(DI)(AX*1); MOVE Z1, 64(DI)(AX*1); MOVE Z2, 128(DI)(AX*1); MOVE Z3, 192(DI)(AX*1)
+
+// NEXT goes on to the next step, or returns after the last.
+#define NEXT(loop) \
+	ADDQ $256, AX; \
+	CMPQ AX, CX; \
+	JB   loop; \
+	VZEROUPPER; \
+	RET
+
+// SUM takes the list of sources in R8, their number in R9, and in R10 whether to stream.
+#define SUM(LOAD, ADD, STORE) \
+step: \
+	MOVQ (R8), SI; \
+	LOAD; \
+	MOVQ $1, BX; \
+	CMPQ BX, R9; \
+	JAE  store; \
+add: \
+	MOVQ (R8)(BX*8), SI; \
+	ADD; \
+	INCQ BX; \
+	CMPQ BX, R9; \
+	JB   add; \
+store: \
+	TESTB R10, R10; \
+	JNZ  streamed; \
+	STORE(VMOVUPS); \
+	NEXT(step); \
+streamed: \
+	STORE(VMOVNTPS); \
+	NEXT(step)
+
+// WRITE takes the data in the vector registers, and in R10 whether to stream.
+#define WRITE(STORE) \
+	TESTB R10, R10; \
+	JNZ  streamed; \
+cached: \
+	STORE(VMOVUPS); \
+	NEXT(cached); \
+streamed: \
+	STORE(VMOVNTPS); \
+	NEXT(streamed)
+
+// func sumAVX2(destination uintptr, sources []uintptr, offset, bytes uintptr, stream bool)
+TEXT ·sumAVX2(SB), NOSPLIT, $0-49
+	MOVQ destination+0(FP), DI
+	MOVQ sources_base+8(FP), R8
+	MOVQ sources_len+16(FP), R9
+	MOVQ offset+32(FP), AX
+	MOVQ bytes+40(FP), CX
+	MOVB stream+48(FP), R10
+	ADDQ AX, CX
+	SUM(LOAD_Y, ADD_Y, STORE_Y)
+
+// func sumAVX512(destination uintptr, sources []uintptr, offset, bytes uintptr, stream bool)
+TEXT ·sumAVX512(SB), NOSPLIT, $0-49
+	MOVQ destination+0(FP), DI
+	MOVQ sources_base+8(FP), R8
+	MOVQ sources_len+16(FP), R9
+	MOVQ offset+32(FP), AX
+	MOVQ bytes+40(FP), CX
+	MOVB stream+48(FP), R10
+	ADDQ AX, CX
+	SUM(LOAD_Z, ADD_Z, STORE_Z)
+
+// func writeAVX2(destination uintptr, word uint32, offset, bytes uintptr, stream bool)
+TEXT ·writeAVX2(SB), NOSPLIT, $0-33
+	MOVQ         destination+0(FP), DI
+	MOVL         word+8(FP), BX
+	MOVQ         offset+16(FP), AX
+	MOVQ         bytes+24(FP), CX
+	MOVB         stream+32(FP), R10
+	ADDQ         AX, CX
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y0, Y7
+	WRITE(STORE_Y)
+
+// func writeAVX512(destination uintptr, word uint32, offset, bytes uintptr, stream bool)
+TEXT ·writeAVX512(SB), NOSPLIT, $0-33
+	MOVQ         destination+0(FP), DI
+	MOVL         word+8(FP), BX
+	MOVQ         offset+16(FP), AX
+	MOVQ         bytes+24(FP), CX
+	MOVB         stream+32(FP), R10
+	ADDQ         AX, CX
+	VPBROADCASTD BX, Z0
+	VMOVAPS      Z0, Z1
+	VMOVAPS      Z0, Z2
+	VMOVAPS      Z0, Z3
+	WRITE(STORE_Z)
+
+// func readAVX2(source, offset, bytes uintptr)
+TEXT ·readAVX2(SB), NOSPLIT, $0-24
+	MOVQ source+0(FP), SI
+	MOVQ offset+8(FP), AX
+	MOVQ bytes+16(FP), CX
+	ADDQ AX, CX
+
+step:
+	LOAD_Y
+	NEXT(step)
+
+// func readAVX512(source, offset, bytes uintptr)
+TEXT ·readAVX512(SB), NOSPLIT, $0-24
+	MOVQ source+0(FP), SI
+	MOVQ offset+8(FP), AX
+	MOVQ bytes+16(FP), CX
+	ADDQ AX, CX
+
+step:
+	LOAD_Z
+	NEXT(step)
+
+// func fenceStores()
+TEXT ·fenceStores(SB), NOSPLIT, $0-0
+	SFENCE
+	RET

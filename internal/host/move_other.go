@@ -1,0 +1,5 @@
+//go:build !amd64
+
+package host
+
+func supportedLoops() []loops { return []loops{portable} }

@@ -1,0 +1,225 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"transferbench/internal/guard"
+	"transferbench/pkg/topology"
+)
+
+// MaxThreads is the most tasks that can run at once.
+const MaxThreads = 4096
+
+const (
+	// lingerTime is how long a thread that has a core of its own spins for work, or for its result, before it sleeps.
+	lingerTime = 500 * time.Microsecond
+	// gateTime is how long a task waits for the threads of the others to wake up.
+	gateTime = 2 * time.Millisecond
+	// unwatchedTime is how long tasks run before the guard, whose watch allocates, is asked about them.
+	unwatchedTime = time.Second / 2
+)
+
+// Pool runs tasks on long-lived threads that are bound to NUMA nodes. It serves one caller at a time.
+type Pool struct {
+	// crews has one entry per node, and a last one for tasks that may run anywhere.
+	crews    []crew
+	assigned []*worker
+	round    round
+	timer    *time.Timer
+	threads  sync.WaitGroup
+	// abandoned is set for good once a task has been left running.
+	abandoned error
+}
+
+// crew is the threads of one node.
+type crew struct {
+	cpus []int
+	// cores is this rank's share of the CPUs.
+	cores   int
+	workers []*worker
+	busy    int
+}
+
+// round is what the threads of one Run share.
+type round struct {
+	// gated is set if each task has a core, and linger if the caller has one too.
+	gated, linger bool
+	// arriving and running count down to the start and to the end.
+	arriving, running atomic.Int32
+	done              chan struct{}
+}
+
+type worker struct {
+	wake chan order
+	// err is the outcome of the last order.
+	err error
+}
+
+type order struct {
+	ctx context.Context //nolint:containedctx // A message to another goroutine.
+	run func(context.Context) error
+}
+
+// NewPool returns a pool, as yet without threads, for the nodes of a host whose CPUs are shared by that many ranks.
+func NewPool(nodes []topology.Node, ranks int) *Pool {
+	p := &Pool{round: round{done: make(chan struct{}, 1)}, timer: time.NewTimer(unwatchedTime)}
+	p.timer.Stop()
+	var all []int
+	for i := range nodes {
+		all = append(all, nodes[i].CPUs...)
+	}
+	newCrew := func(cpus []int) crew {
+		if len(cpus) == 0 {
+			cpus = all
+		}
+		return crew{cpus: cpus, cores: len(cpus) / ranks}
+	}
+	for i := range nodes {
+		p.crews = append(p.crews, newCrew(nodes[i].CPUs))
+	}
+	p.crews = append(p.crews, newCrew(all))
+	return p
+}
+
+func (p *Pool) crew(node int) *crew {
+	if node == topology.Unknown {
+		return &p.crews[len(p.crews)-1]
+	}
+	return &p.crews[node]
+}
+
+// Run runs each task on a thread of its own, and joins their errors and panics.
+// Where every task has a core, they start within a fraction of a microsecond of each other.
+func (p *Pool) Run(ctx context.Context, tasks []Task) error {
+	switch {
+	case p.abandoned != nil:
+		return p.abandoned
+	case len(tasks) == 0:
+		return nil
+	case len(tasks) > MaxThreads:
+		return fmt.Errorf("%d host threads are needed at once, and the limit is %d", len(tasks), MaxThreads)
+	}
+	p.assign(tasks)
+	for i, w := range p.assigned {
+		w.wake <- order{ctx, tasks[i].Run}
+	}
+	if p.abandoned = p.await(ctx); p.abandoned != nil {
+		return p.abandoned
+	}
+	var failures []error
+	for _, w := range p.assigned {
+		if w.err != nil {
+			failures = append(failures, w.err)
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// assign picks a worker for each task, and sets up the round.
+func (p *Pool) assign(tasks []Task) {
+	threads := 0
+	for i := range p.crews {
+		p.crews[i].busy = 0
+		threads += len(p.crews[i].workers)
+	}
+	if threads > MaxThreads {
+		// The most that each node ever needed must not add up to the Go runtime's fatal limit.
+		p.dismiss()
+	}
+	cores := p.crew(topology.Unknown).cores
+	fits := len(tasks) <= cores
+	p.assigned = p.assigned[:0]
+	for _, task := range tasks {
+		c := p.crew(task.Node)
+		if c.busy == len(c.workers) {
+			c.workers = append(c.workers, p.hire(c.cpus))
+			reserveProcs(min(len(tasks), len(p.crew(topology.Unknown).cpus)))
+		}
+		p.assigned = append(p.assigned, c.workers[c.busy])
+		c.busy++
+		fits = fits && c.busy <= c.cores
+	}
+	p.round.gated, p.round.linger = fits, fits && len(tasks) < cores
+	p.round.arriving.Store(int32(len(tasks)))
+	p.round.running.Store(int32(len(tasks)))
+}
+
+// reserveProcs lets that many goroutines run at once, beside their caller and the heartbeats.
+// The runtime's own choice is 1 when a launcher bound the process to a core.
+func reserveProcs(threads int) {
+	if procs := threads + 2; procs > runtime.GOMAXPROCS(0) {
+		runtime.GOMAXPROCS(procs)
+	}
+}
+
+func (p *Pool) await(ctx context.Context) error {
+	done := p.round.done
+	if p.round.linger && spinUntil(lingerTime, func() bool { return len(done) > 0 }) {
+		<-done
+		return nil
+	}
+	p.timer.Reset(unwatchedTime)
+	defer p.timer.Stop()
+	select {
+	case <-done:
+		return nil
+	case <-p.timer.C:
+		return guard.From(ctx).Await(ctx, done)
+	}
+}
+
+func (p *Pool) hire(cpus []int) *worker {
+	w := &worker{wake: make(chan order, 1)}
+	p.threads.Go(func() { w.serve(&p.round, cpus) })
+	return w
+}
+
+func (w *worker) serve(r *round, cpus []int) {
+	runtime.LockOSThread() // Never unlocked: a bound thread ends with its goroutine.
+	debug.SetPanicOnFault(true)
+	bound := false
+	for o := range w.wake {
+		w.err = nil
+		if !bound {
+			w.err = guard.From(o.ctx).Call("sched_setaffinity", func() error { return bind(cpus) })
+			bound = w.err == nil
+		}
+		if r.gated && r.arriving.Add(-1) > 0 {
+			spinUntil(gateTime, func() bool { return r.arriving.Load() == 0 })
+		}
+		if bound {
+			w.err = guard.Recover(func() error { return o.run(o.ctx) })
+		}
+		linger := r.linger // The round is the caller's again after the next line.
+		if r.running.Add(-1) == 0 {
+			r.done <- struct{}{}
+		}
+		if linger {
+			spinUntil(lingerTime, func() bool { return len(w.wake) > 0 })
+		}
+	}
+}
+
+// Close ends the threads. One that was abandoned ends when its task does.
+func (p *Pool) Close() {
+	p.dismiss()
+	if p.abandoned == nil {
+		p.threads.Wait()
+	}
+}
+
+func (p *Pool) dismiss() {
+	for i := range p.crews {
+		for _, w := range p.crews[i].workers {
+			close(w.wake)
+		}
+		p.crews[i].workers = nil
+	}
+}
