@@ -66,6 +66,10 @@ type Runtime struct {
 	Vendor        Vendor `json:"vendor"`
 	Version       string `json:"version"`
 	DriverVersion string `json:"driver_version"`
+	// HardwareQueues is how many streams of one GPU run at once, or 0 for no known limit.
+	HardwareQueues int `json:"hardware_queues,omitempty"`
+	// DMADisabled means that the runtime has been told to copy with kernels instead of DMA engines.
+	DMADisabled bool `json:"dma_disabled,omitempty"`
 }
 
 // GPU is one device of the runtime, in the runtime's order.
@@ -175,4 +179,29 @@ func (h *Host) NICsOnNode(node int) []int {
 		}
 	}
 	return nics
+}
+
+// Sharing is how one rank can map the GPU memory of another.
+type Sharing int
+
+// The ways of sharing.
+const (
+	NoSharing Sharing = iota
+	// ByFabric works anywhere in a pod, ByFile between the ranks of one machine.
+	ByFabric
+	ByFile
+)
+
+// Sharing tells how two ranks can map each other's GPU memory.
+func (c Cluster) Sharing(a, b int) Sharing {
+	if len(c[a].GPUs) == 0 || len(c[b].GPUs) == 0 {
+		return NoSharing
+	}
+	switch first, second := &c[a].GPUs[0].Can, &c[b].GPUs[0].Can; {
+	case c.SamePod(a, b) && first.FabricHandles && second.FabricHandles:
+		return ByFabric
+	case c.SameMachine(a, b) && first.FileHandles && second.FileHandles:
+		return ByFile
+	}
+	return NoSharing
 }
