@@ -144,10 +144,8 @@ func (r *runtime) AllocHost(_ transfer.MemoryKind, node int, bytes int64) (gpu.M
 		return nil, err
 	}
 	d := r.startedDevice()
-	err = host.Touch(ctx, node, memory.Address(), bytes)
-	if err == nil {
-		err = d.Do(func() error { return r.hostRegister.CallHeld(bytes, memory.Address(), uintptr(bytes), registerPortable) })
-	}
+	host.Touch(ctx, node, memory.Address(), bytes)
+	err = d.Do(func() error { return r.hostRegister.CallHeld(bytes, memory.Address(), uintptr(bytes), registerPortable) })
 	if err != nil {
 		return nil, errors.Join(err, memory.Free())
 	}

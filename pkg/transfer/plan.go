@@ -40,6 +40,9 @@ func Check(transfers []Transfer, options *Options, cluster topology.Cluster) ([]
 
 // NewPlan checks and groups the transfers. Those for which skip, if given, is true are left out.
 func NewPlan(transfers []Transfer, options *Options, cluster topology.Cluster, skip func(index int) bool) (Plan, error) {
+	if err := options.Validate(); err != nil {
+		return Plan{}, err
+	}
 	var plan Plan
 	positions := map[Device]int{}
 	for i := range transfers {

@@ -102,3 +102,6 @@ type ExecutorResult struct {
 	// Transfers are positions in Result.Transfers, ascending.
 	Transfers []int
 }
+
+// ChecksOnDevice reports whether GPU memory is checked by a kernel. VALIDATE_DIRECT asks for the host.
+func (d *DataOptions) ChecksOnDevice() bool { return d.ValidateOnDevice && !d.ValidateDirect }
