@@ -69,6 +69,18 @@ type Job struct {
 	// From and To are the addresses of the data of Sources and Destinations, after BYTE_OFFSET.
 	// That of a buffer at the other end of a NIC transfer is 0.
 	From, To []uintptr
+	// End is set for a ping-pong, and then stands in for From and To.
+	End *End
+}
+
+// End is one end of a ping-pong. Its buffers are zeroed, and hold Options.PingPong.FlagBytes or more.
+type End struct {
+	Device transfer.Device
+	// Answers is set at the end that runs the reply. The other end times the laps.
+	Answers bool
+	// Source, unless it is 0, is read before each flag is sent to Outbox. The other end's flags arrive in Inbox.
+	// A NIC's Outbox is at the other end, and so is 0.
+	Source, Outbox, Inbox uintptr
 }
 
 // Sample is the timing of one iteration, over all its sub-iterations.
@@ -77,6 +89,8 @@ type Sample struct {
 	// Jobs and CUs are indexed like Setup.Jobs. CUs is filled with Options.RecordCUs.
 	Jobs []time.Duration
 	CUs  [][]transfer.CU
+	// Laps is indexed likewise. The timing end of a ping-pong points it at the time of each lap, and puts their sum in Jobs.
+	Laps [][]time.Duration
 }
 
 // JobError is a failure of one transfer, which the others of its test might have survived.
