@@ -23,6 +23,12 @@ var unitShifts = map[string]uint{
 	"T": 40, "TB": 40, "TIB": 40,
 }
 
+// IsUnit reports whether a word is a unit that ParseInt knows.
+func IsUnit(word string) bool {
+	_, known := unitShifts[strings.ToUpper(word)]
+	return known && word != ""
+}
+
 // ParseInt reads an integer as people write one: 4096, -5, 0x1000, 64k, 64MB, 64 MiB, 1.5G.
 // Every unit is a power of 1024.
 func ParseInt(text string) (int64, error) {
