@@ -13,7 +13,7 @@ linters:
         transfer:
           files: ["**/pkg/transfer/*.go", "!$test"]
           list-mode: lax
-          allow: [transferbench/pkg/topology]
+          allow: [transferbench/pkg/topology, transferbench/pkg/settings]
           deny: [{pkg: transferbench/, desc: the vocabulary is free of hardware}]
         collective:
           files: ["**/pkg/collective/**", "!$test"]
@@ -30,7 +30,6 @@ linters:
           deny:
             - {pkg: transferbench/internal/report, desc: measuring does not print}
             - {pkg: transferbench/internal/session, desc: measuring does not print}
-            - {pkg: transferbench/internal/settings, desc: only the command reads variables}
         vendors:
           files: ["**/internal/**", "!**/internal/testenv/**", "!$test"]
           deny:

@@ -11,11 +11,8 @@ import (
 	"transferbench/pkg/settings"
 )
 
-// The limits of one test.
-const (
-	MaxTransfers    = 1 << 20
-	MaxSubExecutors = 1 << 20
-)
+// MaxTransfers is the most transfers of one test.
+const MaxTransfers = 1 << 20
 
 // Line is one parsed line of the transfer language: a test, a heading, or nothing.
 type Line struct {
