@@ -94,12 +94,21 @@ func (l *Library) Lookup(names ...string) Symbol {
 func (s Symbol) Call(args ...uintptr) uintptr { return s.CallHeld(args...) }
 
 // CallHeld is Call without its allocation. Any Go pointer must be to heap memory that the caller keeps alive.
-func (s Symbol) CallHeld(args ...uintptr) uintptr {
-	var words C.arguments
+func (s Symbol) CallHeld(args ...uintptr) uintptr { return uintptr(C.call(C.word(s), words(args))) }
+
+// CallErrno is Call for a function that explains a failure in errno, which is nil if the function left it alone.
+//
+//go:uintptrescapes
+func (s Symbol) CallErrno(args ...uintptr) (result uintptr, errno error) {
+	word, errno := C.call(C.word(s), words(args))
+	return uintptr(word), errno
+}
+
+func words(args []uintptr) (all C.arguments) {
 	for i, arg := range args {
-		words.a[i] = C.word(arg)
+		all.a[i] = C.word(arg)
 	}
-	return uintptr(C.call(C.word(s), words))
+	return all
 }
 
 // Pointer converts an address outside the Go heap.

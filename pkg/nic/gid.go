@@ -2,6 +2,7 @@ package nic
 
 import (
 	"fmt"
+	"iter"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -19,13 +20,25 @@ type gid struct {
 // bestGID picks the entry that a peer is most likely to reach: a routable address before a link-local one,
 // then the wanted family, then the wanted RoCE version, then the lowest index.
 func bestGID(port sysfs.Dir, version, family int) (best gid, found bool) {
-	for _, index := range port.Sub("gids").Numbered("") {
-		entry, ok := readGID(port, index)
-		if ok && (!found || entry.merit(version, family) > best.merit(version, family)) {
+	for entry := range usableGIDs(port) {
+		if !found || entry.merit(version, family) > best.merit(version, family) {
 			best, found = entry, true
+		}
+		if best.merit(version, family) == fullMerit {
+			break // The rest of the table is hundreds of files.
 		}
 	}
 	return best, found
+}
+
+func usableGIDs(port sysfs.Dir) iter.Seq[gid] {
+	return func(yield func(gid) bool) {
+		for _, index := range port.Sub("gids").Numbered("") {
+			if entry, ok := readGID(port, index); ok && !yield(entry) {
+				return
+			}
+		}
+	}
 }
 
 func readGID(port sysfs.Dir, index int) (entry gid, usable bool) {
@@ -50,13 +63,23 @@ func isEmptyGID(address netip.Addr) bool {
 
 func (g gid) linkLocal() bool { return !g.address.Is4In6() && g.address.IsLinkLocalUnicast() }
 
-func (g gid) merit(version, family int) int {
-	merit := 0
-	for _, wanted := range []bool{!g.linkLocal(), g.address.Is4In6() == (family == 4), g.version == version} {
-		merit *= 2
-		if wanted {
-			merit++
-		}
+// What makes an entry good. Each outweighs all that come before it.
+const (
+	wantedVersion = 1 << iota
+	wantedFamily
+	routable
+	fullMerit = wantedVersion | wantedFamily | routable
+)
+
+func (g gid) merit(version, family int) (merit int) {
+	if g.version == version {
+		merit |= wantedVersion
+	}
+	if g.address.Is4In6() == (family == 4) {
+		merit |= wantedFamily
+	}
+	if !g.linkLocal() {
+		merit |= routable
 	}
 	return merit
 }
