@@ -48,6 +48,9 @@ type Buffer struct {
 	placed bool
 }
 
+// Placed reports whether the buffer has its pages, and they have been looked at if they are the host's.
+func (b *Buffer) Placed() bool { return b.placed || b.Kind.OnGPU() }
+
 // Allocator hands out buffers, and keeps those that come back for as long as there is room.
 type Allocator struct {
 	host *topology.Host
@@ -219,7 +222,7 @@ func (a *Allocator) allocate(ctx context.Context, request Request) (gpu.Memory, 
 
 // VerifyPlacement checks, once, that the pages of a host buffer that has been written are on its node.
 func (a *Allocator) VerifyPlacement(ctx context.Context, b *Buffer) (err error) {
-	if !b.placed && !b.Kind.OnGPU() {
+	if !b.Placed() {
 		b.Doubt, err = host.Placement(ctx, b.Address(), b.Bytes, a.host.Nodes[b.Index].ID)
 		b.placed = err == nil
 	}

@@ -64,4 +64,3 @@ func Borrow(ctx context.Context, device gpu.Device, ticket Ticket, timeout time.
 	defer syscall.Close(fd)
 	return device.Import(gpu.Handle{Kind: gpu.FileHandle, Bytes: ticket.Bytes, FD: fd})
 }
-

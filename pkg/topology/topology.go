@@ -19,6 +19,8 @@ type Host struct {
 	// Pod numbers the ranks whose GPUs share a scale-up fabric, or is Unknown.
 	Pod     int     `json:"pod"`
 	Runtime Runtime `json:"runtime,omitzero"`
+	// WhyNoGPUs says what was tried, on a host without any.
+	WhyNoGPUs string `json:"-" cbor:"why_no_gpus,omitempty"`
 	// NICTransport is how NICs are driven, or empty where they cannot be.
 	NICTransport NICTransport `json:"nic_transport,omitempty"`
 

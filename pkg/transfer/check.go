@@ -60,7 +60,7 @@ func resolveNIC(cluster topology.Cluster, d Device, slot int) (Device, error) {
 		return d, fmt.Errorf("rank %d has no RDMA, because libibverbs.so.1 cannot be loaded; TB_NIC_TRANSPORT=tcp uses IP interfaces instead", d.Rank)
 	}
 	if d.Kind == NearestNIC {
-		if err := existsOn(cluster, d.Rank, "GPU", d.Index, len(host.GPUs)); err != nil {
+		if err := hasGPU(cluster, d.Rank, d.Index); err != nil {
 			return d, err
 		}
 		nearest := host.GPUs[d.Index].NICs
@@ -97,6 +97,15 @@ func existsOn(cluster topology.Cluster, rank int, what string, index, count int)
 	err := exists(what, index, count)
 	if err != nil && len(cluster) > 1 {
 		return fmt.Errorf("%w on rank %d (%s)", err, rank, cluster[rank].Name)
+	}
+	return err
+}
+
+func hasGPU(cluster topology.Cluster, rank, index int) error {
+	host := &cluster[rank]
+	err := existsOn(cluster, rank, "GPU", index, len(host.GPUs))
+	if err != nil && host.WhyNoGPUs != "" {
+		return fmt.Errorf("%w; %s", err, host.WhyNoGPUs)
 	}
 	return err
 }
@@ -154,7 +163,7 @@ func (c checker) memory(m Memory) error {
 	}
 	host, gpu := &c.cluster[m.Rank], 0
 	if m.Kind.IndexedByGPU() {
-		if err := existsOn(c.cluster, m.Rank, "GPU", m.Index, len(host.GPUs)); err != nil {
+		if err := hasGPU(c.cluster, m.Rank, m.Index); err != nil {
 			return err
 		}
 		gpu = m.Index
@@ -224,11 +233,10 @@ func (c checker) nic(r *Route) error {
 
 func (c checker) gpu(r *Route) error {
 	e := &r.Executor
-	gpus := c.cluster[e.Rank].GPUs
-	if err := existsOn(c.cluster, e.Rank, "GPU", e.Index, len(gpus)); err != nil {
+	if err := hasGPU(c.cluster, e.Rank, e.Index); err != nil {
 		return fmt.Errorf("executor: %w", err)
 	}
-	gpu := &gpus[e.Index]
+	gpu := &c.cluster[e.Rank].GPUs[e.Index]
 	if err := c.capable(r, gpu); err != nil {
 		return err
 	}

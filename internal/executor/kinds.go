@@ -1,0 +1,20 @@
+package executor
+
+import (
+	"context"
+
+	"transferbench/pkg/transfer"
+)
+
+var constructors = map[transfer.ExecutorKind]func(context.Context, *Setup) (Executor, error){
+	transfer.CPU:        NewCPU,
+	transfer.GFX:        newGFX,
+	transfer.DMA:        newDMA,
+	transfer.BatchedDMA: newDMA,
+	transfer.TDM:        newTDM,
+}
+
+// New makes the executor of a device. If that fails, nothing is left to close.
+func New(ctx context.Context, setup *Setup) (Executor, error) {
+	return constructors[setup.Device.Kind](ctx, setup)
+}

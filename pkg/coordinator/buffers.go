@@ -1,0 +1,260 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"transferbench/internal/executor"
+	"transferbench/internal/gpu"
+	"transferbench/internal/memory"
+	"transferbench/internal/pattern"
+	"transferbench/pkg/collective"
+	"transferbench/pkg/pod"
+	"transferbench/pkg/topology"
+	"transferbench/pkg/transfer"
+)
+
+// buffer is a source or destination that this rank owns, or that its GPU borrows from another.
+type buffer struct {
+	Buffer
+	place   transfer.Memory
+	request memory.Request
+	owned   bool
+	sharing topology.Sharing
+
+	memory   *memory.Buffer
+	borrowed gpu.Memory
+}
+
+// fail names the buffer in an error, if there is one, and blames its transfer.
+func (a *attempt) fail(b *buffer, err error) error {
+	if err == nil {
+		return nil
+	}
+	role := "source"
+	if b.Destination {
+		role = "destination"
+	}
+	return &executor.JobError{Index: b.Transfer, Err: fmt.Errorf("%s %d (%s): %w", role, b.Position, b.place.Format(len(a.cluster) > 1), err)}
+}
+
+// listBuffers finds this rank's buffers, and returns the requests that the allocator is to serve.
+func (a *attempt) listBuffers() []memory.Request {
+	for i := range a.Transfers {
+		if a.failed[i] != nil {
+			continue
+		}
+		for position, place := range a.Transfers[i].Sources {
+			a.listBuffer(Buffer{Transfer: i, Position: position}, place)
+		}
+		for position, place := range a.Transfers[i].Destinations {
+			a.listBuffer(Buffer{Transfer: i, Position: position, Destination: true}, place)
+		}
+	}
+	var requests []memory.Request
+	for _, b := range a.buffers {
+		if b.owned {
+			requests = append(requests, b.request)
+		}
+	}
+	return requests
+}
+
+func (a *attempt) listBuffer(name Buffer, place transfer.Memory) {
+	t, rank := &a.Transfers[name.Transfer], a.group.Rank()
+	user := t.Executor.Device
+	lent := user.Kind.OnGPU() && user.Rank != place.Rank
+	if place.Rank != rank && (!lent || user.Rank != rank) {
+		return
+	}
+	b := &buffer{Buffer: name, place: place, owned: place.Rank == rank}
+	b.request = memory.Request{Kind: place.Kind, Index: place.Index, Bytes: t.Bytes + a.Options.Data.ByteOffset}
+	if lent {
+		b.sharing = a.cluster.Sharing(place.Rank, user.Rank)
+	}
+	if !place.Kind.OnGPU() {
+		b.request.Index = place.Node(a.cluster)
+	}
+	// Pinning is slow, and changes nothing unless a GPU is to use the memory.
+	if place.Kind == transfer.HostPinned || place.Kind == transfer.HostNearGPU {
+		b.request.Kind = transfer.HostUnpinned
+		if user.Kind.OnGPU() {
+			b.request.Kind = transfer.HostPinned
+		}
+	}
+	a.buffers = append(a.buffers, b)
+}
+
+// loan is a ticket for a buffer, as it travels to the borrower.
+type loan struct {
+	Transfer, Position int
+	Destination        bool
+	Ticket             pod.Ticket
+}
+
+// allocate gives every buffer of this rank an address.
+func (a *attempt) allocate(ctx context.Context) error {
+	var loans []loan
+	err := a.step(ctx, collective.StageAllocate, func(ctx context.Context) error {
+		return a.eachBuffer(ctx, func(b *buffer) (err error) {
+			if !b.owned {
+				return nil
+			}
+			if b.sharing == topology.NoSharing {
+				b.memory, err = a.allocator.Take(ctx, b.request)
+			} else {
+				lent := loan{Transfer: b.Transfer, Position: b.Position, Destination: b.Destination}
+				b.memory, lent.Ticket, err = a.lend(ctx, b)
+				loans = append(loans, lent)
+			}
+			if err != nil {
+				return err
+			}
+			b.Address = b.memory.Address() + uintptr(a.Options.Data.ByteOffset)
+			return a.enablePeer(b)
+		})
+	})
+	if err != nil || !a.lends {
+		return err
+	}
+	return a.borrow(ctx, loans)
+}
+
+// eachBuffer stops at the first failure, unless the test keeps going and wants to know of them all.
+func (a *attempt) eachBuffer(ctx context.Context, work func(*buffer) error) error {
+	var failures []error
+	for _, b := range a.buffers {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := a.fail(b, work(b)); err != nil {
+			if failures = append(failures, err); !a.KeepGoing {
+				break
+			}
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func (a *attempt) lend(ctx context.Context, b *buffer) (*memory.Buffer, pod.Ticket, error) {
+	lent, ticket, err := a.lender.Lend(ctx, a.runtime.Device(b.place.Index), b.request.Kind, b.request.Bytes, b.sharing)
+	if err != nil {
+		return nil, ticket, err
+	}
+	return &memory.Buffer{Request: b.request, Memory: lent}, ticket, nil
+}
+
+func (a *attempt) enablePeer(b *buffer) error {
+	user := a.Transfers[b.Transfer].Executor.Device
+	if !user.Kind.OnGPU() || !b.place.Kind.OnGPU() || user.Rank != b.place.Rank || user.Index == b.place.Index {
+		return nil
+	}
+	return a.reusing.Device(user.Index).EnablePeer(b.place.Index)
+}
+
+func (a *attempt) borrow(ctx context.Context, own []loan) error {
+	all, err := share(ctx, a, collective.StageShare, own)
+	if err != nil {
+		return err
+	}
+	return a.step(ctx, collective.StageShare, func(ctx context.Context) error {
+		tickets := map[Buffer]pod.Ticket{}
+		for _, loans := range all {
+			for _, l := range loans {
+				tickets[Buffer{Transfer: l.Transfer, Position: l.Position, Destination: l.Destination}] = l.Ticket
+			}
+		}
+		return a.eachBuffer(ctx, func(b *buffer) (err error) {
+			if b.owned {
+				return nil
+			}
+			device := a.runtime.Device(a.Transfers[b.Transfer].Executor.Index)
+			if b.borrowed, err = pod.Borrow(ctx, device, tickets[b.Buffer], a.config.Timeout); err == nil {
+				b.Address = b.borrowed.Address() + uintptr(a.Options.Data.ByteOffset)
+			}
+			return err
+		})
+	})
+}
+
+// regions lists the owned buffers that pass a filter, each with what it holds after a correct transfer.
+func (a *attempt) regions(filter func(*buffer) bool) (buffers []*buffer, regions []memory.Region) {
+	for _, b := range a.buffers {
+		if !b.owned || !filter(b) {
+			continue
+		}
+		data := pattern.New(&a.Options.Data, a.attempts, b.Transfer)
+		content := data.Source(b.Position)
+		if b.Destination {
+			content = data.Sum(len(a.Transfers[b.Transfer].Sources))
+		}
+		buffers = append(buffers, b)
+		regions = append(regions, memory.Region{Buffer: b.memory, Offset: a.Options.Data.ByteOffset, Pattern: content})
+	}
+	return buffers, regions
+}
+
+// write fills the sources, and poisons the destinations, that pass a filter.
+func (a *attempt) write(ctx context.Context, filter func(*buffer) bool) error {
+	buffers, regions := a.regions(filter)
+	for i, b := range buffers {
+		if b.Destination {
+			regions[i].Pattern = regions[i].Pattern.Poison()
+		}
+	}
+	return a.failEach(buffers, a.contents.Fill(ctx, regions))
+}
+
+func (a *attempt) compare(ctx context.Context, filter func(*buffer) bool) error {
+	buffers, regions := a.regions(filter)
+	wrong := a.contents.Check(ctx, regions, &a.Options.Data)
+	for i, b := range buffers {
+		b.Wrong = wrong[i]
+	}
+	return a.failEach(buffers, wrong)
+}
+
+func (a *attempt) failEach(buffers []*buffer, failures []error) error {
+	for i, b := range buffers {
+		failures[i] = a.fail(b, failures[i])
+	}
+	return errors.Join(failures...)
+}
+
+// fill gives the sources their data. Destinations are written too where that first maps their pages,
+// which must not happen while the clock runs, and where they will not be poisoned later.
+func (a *attempt) fill(ctx context.Context) error {
+	err := a.write(ctx, func(b *buffer) bool {
+		return !b.Destination || b.place.Kind == transfer.GPUManaged || !b.memory.Placed()
+	})
+	if err != nil {
+		return err
+	}
+	err = a.eachBuffer(ctx, func(b *buffer) error {
+		if !b.owned {
+			return nil
+		}
+		err := a.allocator.VerifyPlacement(ctx, b.memory)
+		if b.memory.Doubt != "" {
+			a.doubt(b.Transfer, b.memory.Doubt)
+		}
+		return err
+	})
+	if err != nil || !a.Options.Data.ValidateSource {
+		return err
+	}
+	return a.compare(ctx, func(b *buffer) bool { return !b.Destination })
+}
+
+// poison makes sure that only work done from now on can pass validation.
+// Managed memory is left alone, because touching it would move its pages, unless every pass is to be checked.
+func (a *attempt) poison(ctx context.Context) error {
+	return a.write(ctx, func(b *buffer) bool {
+		return b.Destination && (b.place.Kind != transfer.GPUManaged || a.Options.Data.Validate > 0)
+	})
+}
+
+func (a *attempt) validate(ctx context.Context) error {
+	return a.compare(ctx, func(b *buffer) bool { return b.Destination })
+}

@@ -1,0 +1,172 @@
+package coordinator
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"hash/fnv"
+	"slices"
+	"strconv"
+
+	"transferbench/internal/host"
+	"transferbench/internal/memory"
+	"transferbench/pkg/collective"
+	"transferbench/pkg/transfer"
+)
+
+// agree makes sure that all ranks were given the same test.
+func (r *Runner) agree(ctx context.Context, test *Test) error {
+	if r.group.Size() == 1 {
+		return nil
+	}
+	settings := []collective.Setting{
+		{Name: "the number of transfers", Value: strconv.Itoa(len(test.Transfers))},
+		{Name: "--keep-going", Value: strconv.FormatBool(test.KeepGoing)},
+		{Name: "USE_INTERACTIVE", Value: strconv.FormatBool(test.Pause != nil)},
+		{Name: "SHOW_ITERATIONS", Value: strconv.FormatBool(test.Options.RecordCUs)},
+	}
+	for _, v := range test.Options.Variables() {
+		if !v.Local {
+			settings = append(settings, collective.Setting{Name: v.Name, Value: v.Value()})
+		}
+	}
+	if err := collective.Agree(ctx, r.group, collective.StageCheck, settings); err != nil {
+		return err
+	}
+
+	digests, err := collective.Gather(ctx, r.group, collective.StageCheck, func(context.Context) ([]byte, error) {
+		return digest(test.Transfers), nil
+	})
+	if err != nil || !slices.ContainsFunc(digests, func(d []byte) bool { return !bytes.Equal(d, digests[0]) }) {
+		return err
+	}
+	// Only now is it worth spelling every transfer out, to name the one that differs.
+	settings = nil
+	for i := range test.Transfers {
+		settings = append(settings, collective.Setting{Name: "transfer " + strconv.Itoa(i), Value: spell(&test.Transfers[i])})
+	}
+	return collective.Agree(ctx, r.group, collective.StageCheck, settings)
+}
+
+func spell(t *transfer.Transfer) string {
+	text := fmt.Sprintf("(%s %d %d)", t.Format(true), t.SubExecutors, t.Bytes)
+	if t.PingPong != nil {
+		text += fmt.Sprintf("+%d(%s)", t.PingPong.Laps, t.PingPong.Reply.Format(true))
+	}
+	return text
+}
+
+func digest(transfers []transfer.Transfer) []byte {
+	hash := fnv.New64a()
+	var encoded []byte
+	put := func(values ...int) {
+		for _, value := range values {
+			encoded = binary.AppendVarint(encoded, int64(value))
+		}
+	}
+	putRoute := func(r *transfer.Route) {
+		e, sub := &r.Executor, -1
+		if e.HasSub {
+			sub = e.Sub
+		}
+		put(int(e.Kind), e.Index, e.Rank, sub, e.Slot, e.SubSlot, len(r.Sources), len(r.Destinations))
+		for _, memories := range [][]transfer.Memory{r.Sources, r.Destinations} {
+			for _, m := range memories {
+				put(int(m.Kind), m.Index, m.Rank)
+			}
+		}
+	}
+	for i := range transfers {
+		t := &transfers[i]
+		encoded = encoded[:0]
+		put(t.SubExecutors, int(t.Bytes))
+		putRoute(&t.Route)
+		if t.PingPong != nil {
+			put(t.PingPong.Laps)
+			putRoute(&t.PingPong.Reply)
+		}
+		hash.Write(encoded)
+	}
+	return hash.Sum(nil)
+}
+
+// check plans the test and makes room for it, or refuses it before anything is allocated.
+func (a *attempt) check(ctx context.Context) error {
+	if err := a.group.Step(ctx, collective.StageCheck, func(context.Context) error { return a.makePlan() }); err != nil {
+		return err
+	}
+	var demand memory.Demand
+	err := a.step(ctx, collective.StageAllocate, func(context.Context) (err error) {
+		demand, err = a.allocator.Reserve(a.listBuffers())
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	needs, err := share(ctx, a, collective.StageAllocate, binary.AppendVarint(nil, demand.Needed))
+	if err != nil {
+		return err
+	}
+	return a.exchange(ctx, collective.StageAllocate, func(context.Context) error { return a.fitHost(needs, demand) })
+}
+
+func (a *attempt) makePlan() (err error) {
+	if a.KeepGoing {
+		for i := range a.Transfers {
+			if err := transfer.CheckTransfer(&a.Transfers[i], &a.Options, a.cluster); err != nil {
+				a.failed[i] = &transfer.Failure{Rank: a.Transfers[i].Executor.Rank, Stage: collective.StageCheck.String(), Message: err.Error()}
+			}
+		}
+	}
+	if a.plan, err = transfer.NewPlan(a.Transfers, &a.Options, a.cluster, func(i int) bool { return a.failed[i] != nil }); err != nil {
+		return err
+	}
+	threads := 0
+	for _, e := range a.plan.Executors {
+		a.connects = a.connects || e.Device.Kind.IsNIC()
+		for _, i := range e.Transfers {
+			t := &a.Transfers[i]
+			remote := func(m transfer.Memory) bool { return m.Rank != e.Device.Rank }
+			a.lends = a.lends || e.Device.Kind.OnGPU() && (slices.ContainsFunc(t.Sources, remote) || slices.ContainsFunc(t.Destinations, remote))
+			if e.Device.Kind == transfer.CPU && e.Device.Rank == a.group.Rank() {
+				threads += t.Workers(a.Options.Data.BlockBytes)
+			}
+		}
+	}
+	if threads > host.MaxThreads {
+		return fmt.Errorf("the test needs %d CPU threads on one rank; the limit is %d", threads, host.MaxThreads)
+	}
+	if a.Options.SubIterations == 0 {
+		a.boundSubIterations()
+	}
+	return nil
+}
+
+// boundSubIterations turns endless sub-iterations into endless iterations, each short enough to be interrupted.
+func (a *attempt) boundSubIterations() {
+	const bytesPerIteration, mostSubIterations = 1 << 30, 1000
+	largest := int64(1)
+	for i := range a.Transfers {
+		largest = max(largest, a.Transfers[i].Bytes)
+	}
+	a.Options.Iterations, a.Options.SubIterations = 0, int(min(max(bytesPerIteration/largest, 1), mostSubIterations))
+}
+
+// fitHost adds up what the ranks on this host are about to allocate, which the out-of-memory killer would do too.
+func (a *attempt) fitHost(needs [][]byte, own memory.Demand) error {
+	if own.Needed > own.Available {
+		return fmt.Errorf("the test needs %s more host memory, and %s is available", memory.Size(own.Needed), memory.Size(own.Available))
+	}
+	var together int64
+	for rank, encoded := range needs {
+		// A rank that needs too much by itself says so itself.
+		if need, _ := binary.Varint(encoded); a.cluster[rank].Name == a.local().Name && need <= own.Available {
+			together += need
+		}
+	}
+	if together > own.Available {
+		return fmt.Errorf("the ranks on this host together need %s more memory, and %s is available", memory.Size(together), memory.Size(own.Available))
+	}
+	return nil
+}
