@@ -12,6 +12,7 @@ var constructors = map[transfer.ExecutorKind]func(context.Context, *Setup) (Exec
 	transfer.DMA:        newDMA,
 	transfer.BatchedDMA: newDMA,
 	transfer.TDM:        newTDM,
+	transfer.NIC:        NewNIC,
 }
 
 // New makes the executor of a device. If that fails, nothing is left to close.

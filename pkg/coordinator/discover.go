@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"transferbench/cuda"
+	"transferbench/hip"
 	"transferbench/internal/gpu"
 	"transferbench/internal/rocm"
 	"transferbench/pkg/collective"
@@ -27,6 +28,7 @@ type vendor struct {
 }
 
 var vendors = []vendor{
+	{"HIP (libamdhip64.so)", "amdgpu", func(ctx context.Context, c *Config) (gpu.Runtime, error) { return hip.Open(ctx, c.ROCm) }},
 	{"CUDA (libcuda.so.1)", "nvidia", func(ctx context.Context, _ *Config) (gpu.Runtime, error) { return cuda.Open(ctx) }},
 }
 
