@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -28,6 +29,14 @@ func (r repeats) number(parts ...string) string {
 		return key + " #" + strconv.Itoa(int(r[id]))
 	}
 	return key
+}
+
+// Work is the start of a transfer's key: its path and load, without the circumstances.
+func (c *Cell) Work() string {
+	if end := strings.Index(c.Key, "B "); end >= 0 {
+		return c.Key[:end+1]
+	}
+	return c.Key
 }
 
 func joinWords(parts ...string) string {
@@ -113,32 +122,13 @@ func formatChanges(run, test *transfer.Options) string {
 	if reflect.DeepEqual(run, test) {
 		return ""
 	}
-	return strings.Join(changedFields(reflect.ValueOf(run).Elem(), reflect.ValueOf(test).Elem()), " ")
-}
-
-func changedFields(before, after reflect.Value) (changes []string) {
-	for i := range before.NumField() {
-		was, is := before.Field(i), after.Field(i)
-		switch {
-		case reflect.DeepEqual(was.Interface(), is.Interface()):
-		case is.Kind() == reflect.Struct:
-			changes = append(changes, changedFields(was, is)...)
-		default:
-			name, _, _ := strings.Cut(before.Type().Field(i).Tag.Get("env"), ",")
-			changes = append(changes, name+"="+formatOption(is))
+	var changes []string
+	before := run.Variables()
+	for i, v := range test.Variables() {
+		if v.Value() != before[i].Value() {
+			changes = append(changes, v.Name+"="+v.Value())
 		}
 	}
-	return changes
-}
-
-func formatOption(value reflect.Value) string {
-	switch {
-	case value.CanInt():
-		return strconv.FormatInt(value.Int(), 10)
-	case value.Kind() == reflect.Bool && value.Bool():
-		return "1"
-	case value.Kind() == reflect.Bool:
-		return "0"
-	}
-	return strings.ReplaceAll(strings.Trim(fmt.Sprint(value.Interface()), "[]"), " ", ",")
+	slices.Sort(changes)
+	return strings.Join(changes, " ")
 }

@@ -138,6 +138,8 @@ type Figure struct {
 	Path  string `json:"path,omitempty"`
 	Unit  Unit   `json:"unit"`
 	Value Number `json:"value"`
+	// Note tells how the value came about, such as the options that won a sweep.
+	Note string `json:"note,omitempty"`
 	// Samples, in the same unit, mark a figure that was measured on its own and not derived from tests.
 	// Only such figures are compared between runs, and only they have a Validation.
 	Samples    []float64           `json:"samples,omitempty"`
@@ -198,6 +200,14 @@ type End struct {
 	// Warnings are those of the run as a whole; each test has its own.
 	Warnings []string `json:"warnings,omitempty"`
 }
+
+// Stages of errors that are not failures to measure.
+const (
+	// StageLimits marks a run that did not meet its limits.
+	StageLimits = "limits"
+	// StageUnfit marks a run that had nothing to measure or judge on its machines.
+	StageUnfit = "unfit"
+)
 
 // Error is a failure and where it was first seen.
 type Error struct {

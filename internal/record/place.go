@@ -1,0 +1,202 @@
+package record
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	"transferbench/pkg/topology"
+	"transferbench/pkg/transfer"
+)
+
+// Hardware is a kind of part.
+type Hardware string
+
+// The kinds of part. A CPU is a NUMA node.
+const (
+	CPU Hardware = "CPU"
+	GPU Hardware = "GPU"
+	NIC Hardware = "NIC"
+)
+
+// Place is the part behind a memory or an executor or, without Hardware, a whole rank.
+type Place struct {
+	Rank     int
+	Hardware Hardware
+	Index    int
+}
+
+// String names the part within its host: GPU 3.
+func (p Place) String() string { return string(p.Hardware) + " " + strconv.Itoa(p.Index) }
+
+// rankNumbers yields where the number of each rank in a path or key starts and ends.
+func rankNumbers(text string) iter.Seq2[int, int] {
+	return func(yield func(start, end int) bool) {
+		for i := range len(text) {
+			if text[i] != 'R' {
+				continue
+			}
+			if end := endOfNumber(text, i+1); end > i+1 && !yield(i+1, end) {
+				return
+			}
+		}
+	}
+}
+
+func endOfNumber(text string, at int) int {
+	for at < len(text) && '0' <= text[at] && text[at] <= '9' {
+		at++
+	}
+	return at
+}
+
+// number reads digits. Too many of them give a number that no rank or device has.
+func number(digits string) int {
+	n, _ := strconv.Atoi(digits)
+	return n
+}
+
+// ReplaceRanks rewrites each rank of a path or key, its R included.
+func ReplaceRanks(text string, replace func(rank int) string) string {
+	var replaced strings.Builder
+	replaced.Grow(len(text))
+	done := 0
+	for start, end := range rankNumbers(text) {
+		replaced.WriteString(text[done : start-1])
+		replaced.WriteString(replace(number(text[start:end])))
+		done = end
+	}
+	replaced.WriteString(text[done:])
+	return replaced.String()
+}
+
+// Unranked leaves the ranks out of a path or key.
+func Unranked(text string) string { return ReplaceRanks(text, func(int) string { return "" }) }
+
+// Places lists the parts that a path names, in order.
+func Places(path string) []Place {
+	places := make([]Place, 0, 3)
+	for start, end := range rankNumbers(path) {
+		place := Place{Rank: number(path[start:end])}
+		if last := endOfNumber(path, end+1); last > end+1 {
+			isExecutor := !strings.Contains(path, "->") || strings.Count(path[:start], "->")%2 == 1
+			place.Hardware, place.Index = hardwareOf(path[end], isExecutor), number(path[end+1:last])
+		}
+		places = append(places, place)
+	}
+	return places
+}
+
+func hardwareOf(letter byte, isExecutor bool) Hardware {
+	switch kind := transfer.ExecutorKind(letter); {
+	case kind == transfer.NIC:
+		return NIC
+	case isExecutor && (kind.OnGPU() || kind == transfer.NearestNIC), transfer.MemoryKind(letter).IndexedByGPU():
+		return GPU
+	}
+	return CPU
+}
+
+// Places lists the parts that a figure depends on, from source to destination, each once.
+func (c *Cell) Places() []Place {
+	places := Places(c.Path)
+	if sources, _, _ := strings.Cut(c.Path, "->"); c.NICs != nil {
+		if at := strings.Count(sources, "R"); at < len(places) {
+			places = slices.Replace(places, at, at+1, c.NICs[:]...)
+		}
+	}
+	distinct := places[:0]
+	for _, place := range places {
+		if !slices.Contains(distinct, place) {
+			distinct = append(distinct, place)
+		}
+	}
+	return distinct
+}
+
+// Reach is how far a figure's bytes travel.
+type Reach string
+
+// The reaches: within one GPU or NUMA node, between the parts of one rank, and between ranks.
+const (
+	WithinDevice Reach = "device"
+	WithinHost   Reach = "host"
+	AcrossRanks  Reach = "cluster"
+)
+
+// Reach tells how far the cell's bytes travel.
+func (c *Cell) Reach() Reach {
+	switch places := c.Places(); {
+	case len(places) < 2:
+		return WithinDevice
+	case slices.ContainsFunc(places, func(p Place) bool { return p.Rank != places[0].Rank }):
+		return AcrossRanks
+	}
+	return WithinHost
+}
+
+// Shape is the cell's path without ranks, and with a star for each index: G*->D*->C*. Of a ping-pong, it is the way out.
+func (c *Cell) Shape() string {
+	path, _, _ := strings.Cut(c.Path, "+")
+	shape := make([]byte, 0, 16)
+	for i := 0; i < len(path); i++ {
+		switch {
+		case strings.HasPrefix(path[i:], "->"):
+			shape = append(shape, "->"...)
+		case path[i] == 'N' && (i == 0 || path[i-1] == '>'):
+			shape = append(shape, 'N')
+		case path[i] == 'R':
+			if letter := endOfNumber(path, i+1); letter > i+1 && letter < len(path) {
+				shape, i = append(shape, path[letter], '*'), letter
+			}
+		}
+	}
+	return string(shape)
+}
+
+// Host returns the machine of a rank. That of a rank which the run does not list is empty but for a name.
+func (r *Run) Host(rank int) *topology.Host {
+	if rank < 0 || rank >= len(r.Ranks) {
+		return &topology.Host{Name: "rank " + strconv.Itoa(rank)}
+	}
+	return &r.Ranks[rank].Host
+}
+
+// Part names the hardware at a place.
+func (r *Run) Part(p Place) Part {
+	host := r.Host(p.Rank)
+	part := Part{Rank: p.Rank, Host: host.Name}
+	switch {
+	case p.Hardware == GPU && p.Index < len(host.GPUs):
+		part.Device, part.PCI = p.String(), host.GPUs[p.Index].PCI.Address
+	case p.Hardware == NIC && p.Index < len(host.NICs):
+		part.Device, part.PCI = p.String()+" "+host.NICs[p.Index].Name, host.NICs[p.Index].PCI.Address
+	case p.Hardware != "":
+		part.Device = p.String()
+	}
+	return part
+}
+
+// Where names the hosts and devices of a cell: node07 GPU 3 (0000:0c:00.0) -> GPU 5 (0000:9f:00.0).
+func (r *Run) Where(c *Cell) string {
+	places := c.Places()
+	names := make([]string, len(places))
+	for i, place := range places {
+		part := r.Part(place)
+		if i > 0 && place.Rank == places[i-1].Rank {
+			part.Host = ""
+		}
+		names[i] = part.String()
+	}
+	return strings.Join(names, " -> ")
+}
+
+// String names a part for people: node07 GPU 3 (0000:0c:00.0).
+func (p Part) String() string {
+	if p.PCI == "" {
+		return joinWords(p.Host, p.Device)
+	}
+	return fmt.Sprintf("%s (%s)", joinWords(p.Host, p.Device), p.PCI)
+}
