@@ -2,12 +2,13 @@ package host
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
+
+	"transferbench/internal/sysfs"
 )
 
 // cgroupFiles is where one version of cgroups keeps its memory figures.
@@ -27,18 +28,13 @@ var cgroupVersions = []cgroupFiles{
 // Available returns how many more bytes the process can use: what the host has available, or less
 // if a cgroup that it is in is nearer its limit. The file system is rooted at "/".
 func Available(root fs.FS) (int64, error) {
-	meminfo, err := fs.ReadFile(root, "proc/meminfo")
-	if err != nil {
-		return 0, fmt.Errorf("read the available host memory: %w", err)
-	}
-	kibibytes, ok := figure(string(meminfo), "MemAvailable:")
+	kibibytes, ok := figure(sysfs.At(root, "proc").Text("meminfo"), "MemAvailable:")
 	if !ok {
 		return 0, errors.New("read the available host memory: /proc/meminfo has no MemAvailable")
 	}
 	available := kibibytes << 10
 
-	memberships, _ := fs.ReadFile(root, "proc/self/cgroup") // A kernel without cgroups sets no limit.
-	for line := range strings.Lines(string(memberships)) {
+	for line := range strings.Lines(sysfs.At(root, "proc/self").Text("cgroup")) {
 		_, line, _ = strings.Cut(strings.TrimSpace(line), ":")
 		controllers, group, _ := strings.Cut(line, ":")
 		for _, version := range cgroupVersions {
@@ -53,15 +49,12 @@ func Available(root fs.FS) (int64, error) {
 // narrow lowers a number of bytes to the headroom of a group and of each of its ancestors.
 // A container may see its own group at the mount point, so groups that are missing are skipped.
 func (c cgroupFiles) narrow(root fs.FS, group string, bytes int64) int64 {
-	read := func(name string) string {
-		text, _ := fs.ReadFile(root, path.Join(c.mount, group, name))
-		return strings.TrimSpace(string(text))
-	}
-	if limit, err := strconv.ParseInt(read(c.limit), 10, 64); err == nil {
-		usage, _ := strconv.ParseInt(read(c.usage), 10, 64)
+	dir := sysfs.At(root, c.mount, group)
+	if limit, err := strconv.ParseInt(dir.Text(c.limit), 10, 64); err == nil {
+		usage, _ := strconv.ParseInt(dir.Text(c.usage), 10, 64)
 		if limit-usage < bytes {
 			// The page cache counts as used, but gives way.
-			stat := read("memory.stat")
+			stat := dir.Text("memory.stat")
 			active, _ := figure(stat, c.statPrefix+"active_file")
 			inactive, _ := figure(stat, c.statPrefix+"inactive_file")
 			bytes = min(bytes, max(limit-usage+active+inactive, 0))

@@ -1,9 +1,6 @@
 package host
 
-import (
-	"encoding/binary"
-	"math"
-)
+import "slices"
 
 const (
 	// MaxMoveBytes is the most that one call of Move may cover. Assembly cannot be pre-empted,
@@ -27,23 +24,33 @@ type Mover struct {
 	Stream bool
 }
 
-// loops is the inner loops for one instruction set. Each covers whole steps from an offset into its buffers.
-// With stream, the destination must be on a cache line.
+// loops is one set of inner loops. Each covers whole steps from an offset into its buffers.
 type loops struct {
-	sum   func(destination uintptr, sources []uintptr, offset, bytes uintptr, stream bool)
-	write func(destination uintptr, word uint32, offset, bytes uintptr, stream bool)
+	sum   func(destination uintptr, sources []uintptr, offset, bytes uintptr)
+	write func(destination uintptr, word uint32, offset, bytes uintptr)
 	read  func(source, offset, bytes uintptr)
-	// fence waits for streamed stores.
+	// fence is set for loops that stream, and waits for their stores. They need destinations on a cache line.
 	fence func()
 }
 
-var portable = loops{sumPortable, writePortable, readPortable, func() {}}
+var (
+	portable = loops{sum: sumPortable, write: writePortable, read: readPortable}
+	// cached and streamed are the fastest loops of this CPU for data that fits its cache and data that does not.
+	cached, streamed = cachedLoops()[0], streamedLoops()
+)
 
-// fastest is the loops that suit this CPU.
-var fastest = supportedLoops()[0]
+// Move works on a range of all buffers, of at most MaxMoveBytes.
+func (m *Mover) Move(offset, bytes int64) {
+	vector := &cached
+	if m.Stream && alignedAlike(m.Destinations) {
+		vector = &streamed
+	}
+	m.move(vector, uintptr(offset), uintptr(bytes))
+}
 
-// Move works on a range of all buffers, of at most MaxMoveBytes. The stores have left the core when it returns.
-func (m *Mover) Move(offset, bytes int64) { m.move(&fastest, uintptr(offset), uintptr(bytes)) }
+func alignedAlike(addresses []uintptr) bool {
+	return !slices.ContainsFunc(addresses, func(address uintptr) bool { return (address-addresses[0])%lineBytes != 0 })
+}
 
 func (m *Mover) move(vector *loops, offset, bytes uintptr) {
 	aligned := m.Destinations
@@ -63,86 +70,25 @@ func (m *Mover) move(vector *loops, offset, bytes uintptr) {
 	for done := uintptr(0); done < body; done += stride {
 		m.pass(vector, offset+head+done, min(stride, body-done))
 	}
-	if m.Stream {
+	if vector.fence != nil {
 		vector.fence()
 	}
 }
 
 func (m *Mover) pass(l *loops, offset, bytes uintptr) {
-	if bytes == 0 {
-		return
-	}
-	if len(m.Destinations) == 0 {
+	switch {
+	case bytes == 0:
+	case len(m.Destinations) == 0:
 		for _, source := range m.Sources {
 			l.read(source, offset, bytes)
 		}
-	}
-	for _, destination := range m.Destinations {
-		stream := m.Stream && (destination+offset)%lineBytes == 0
-		if len(m.Sources) == 0 {
-			l.write(destination, m.Word, offset, bytes, stream)
-		} else {
-			l.sum(destination, m.Sources, offset, bytes, stream)
+	case len(m.Sources) == 0:
+		for _, destination := range m.Destinations {
+			l.write(destination, m.Word, offset, bytes)
+		}
+	default:
+		for _, destination := range m.Destinations {
+			l.sum(destination, m.Sources, offset, bytes)
 		}
 	}
-}
-
-// The portable loops take any number of words.
-
-func sumPortable(destination uintptr, sources []uintptr, offset, bytes uintptr, _ bool) {
-	if len(sources) == 1 {
-		copy(View(destination+offset, int64(bytes)), View(sources[0]+offset, int64(bytes)))
-		return
-	}
-	end := offset + bytes
-	// Four sums at once keep the adders busy.
-	for ; offset+16 <= end; offset += 16 {
-		first := (*[4]float32)(pointer(sources[0] + offset))
-		a, b, c, d := first[0], first[1], first[2], first[3]
-		for _, source := range sources[1:] {
-			next := (*[4]float32)(pointer(source + offset))
-			a, b, c, d = a+next[0], b+next[1], c+next[2], d+next[3]
-		}
-		out := (*[4]float32)(pointer(destination + offset))
-		out[0], out[1], out[2], out[3] = a, b, c, d
-	}
-	for ; offset < end; offset += 4 {
-		sum := *(*float32)(pointer(sources[0] + offset))
-		for _, source := range sources[1:] {
-			sum += *(*float32)(pointer(source + offset))
-		}
-		*(*uint32)(pointer(destination + offset)) = math.Float32bits(sum)
-	}
-}
-
-func writePortable(destination uintptr, word uint32, offset, bytes uintptr, _ bool) {
-	data := View(destination+offset, int64(bytes))
-	binary.NativeEndian.PutUint32(data, word)
-	Repeat(data, 4)
-}
-
-// Repeat fills data with copies of its first unit of bytes.
-func Repeat(data []byte, unit int) {
-	for filled := unit; filled < len(data); {
-		filled += copy(data[filled:], data[:unit])
-		if unit < passBytes {
-			unit = filled
-		}
-	}
-}
-
-func readPortable(source, offset, bytes uintptr) { fold(View(source+offset, int64(bytes))) }
-
-// fold is kept apart, with a result, so that the compiler cannot drop its loads.
-//
-//go:noinline
-func fold(data []byte) (bits uint64) {
-	order := binary.NativeEndian
-	for ; len(data) >= 32; data = data[32:] {
-		bits ^= order.Uint64(data) ^ order.Uint64(data[8:]) ^ order.Uint64(data[16:]) ^ order.Uint64(data[24:])
-	}
-	for _, b := range data {
-		bits ^= uint64(b)
-	}
-	return bits
 }

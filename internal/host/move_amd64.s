@@ -15,25 +15,40 @@
 	MOVE Y0, 0(DI)(AX*1); MOVE Y1, 32(DI)(AX*1); MOVE Y2, 64(DI)(AX*1); MOVE Y3, 96(DI)(AX*1); \
 	MOVE Y4, 128(DI)(AX*1); MOVE Y5, 160(DI)(AX*1); MOVE Y6, 192(DI)(AX*1); MOVE Y7, 224(DI)(AX*1)
 
+#define CACHE_Y STORE_Y(VMOVUPS)
+#define STREAM_Y STORE_Y(VMOVNTPS)
+
+#define SPREAD_Y \
+	VPBROADCASTD X0, Y0; VMOVAPS Y0, Y1; VMOVAPS Y0, Y2; VMOVAPS Y0, Y3; \
+	VMOVAPS Y0, Y4; VMOVAPS Y0, Y5; VMOVAPS Y0, Y6; VMOVAPS Y0, Y7
+
 #define LOAD_Z \
 	VMOVUPS 0(SI)(AX*1), Z0; VMOVUPS 64(SI)(AX*1), Z1; VMOVUPS 128(SI)(AX*1), Z2; VMOVUPS 192(SI)(AX*1), Z3
 
 #define ADD_Z \
 	VADDPS 0(SI)(AX*1), Z0, Z0; VADDPS 64(SI)(AX*1), Z1, Z1; VADDPS 128(SI)(AX*1), Z2, Z2; VADDPS 192(SI)(AX*1), Z3, Z3
 
-#define STORE_Z(MOVE) \
-	MOVE Z0, 0(DI)(AX*1); MOVE Z1, 64(DI)(AX*1); MOVE Z2, 128(DI)(AX*1); MOVE Z3, 192(DI)(AX*1)
+#define CACHE_Z \
+	VMOVUPS Z0, 0(DI)(AX*1); VMOVUPS Z1, 64(DI)(AX*1); VMOVUPS Z2, 128(DI)(AX*1); VMOVUPS Z3, 192(DI)(AX*1)
+
+#define SPREAD_Z VPBROADCASTD X0, Z0; VMOVAPS Z0, Z1; VMOVAPS Z0, Z2; VMOVAPS Z0, Z3
 
 // NEXT goes on to the next step, or returns after the last.
-#define NEXT(loop) \
+#define NEXT \
 	ADDQ $256, AX; \
 	CMPQ AX, CX; \
-	JB   loop; \
+	JB   step; \
 	VZEROUPPER; \
 	RET
 
-// SUM takes the list of sources in R8, their number in R9, and in R10 whether to stream.
+// func(destination uintptr, sources []uintptr, offset, bytes uintptr)
 #define SUM(LOAD, ADD, STORE) \
+	MOVQ destination+0(FP), DI; \
+	MOVQ sources_base+8(FP), R8; \
+	MOVQ sources_len+16(FP), R9; \
+	MOVQ offset+32(FP), AX; \
+	MOVQ bytes+40(FP), CX; \
+	ADDQ AX, CX; \
 step: \
 	MOVQ (R8), SI; \
 	LOAD; \
@@ -47,103 +62,55 @@ add: \
 	CMPQ BX, R9; \
 	JB   add; \
 store: \
-	TESTB R10, R10; \
-	JNZ  streamed; \
-	STORE(VMOVUPS); \
-	NEXT(step); \
-streamed: \
-	STORE(VMOVNTPS); \
-	NEXT(step)
+	STORE; \
+	NEXT
 
-// WRITE takes the data in the vector registers, and in R10 whether to stream.
-#define WRITE(STORE) \
-	TESTB R10, R10; \
-	JNZ  streamed; \
-cached: \
-	STORE(VMOVUPS); \
-	NEXT(cached); \
-streamed: \
-	STORE(VMOVNTPS); \
-	NEXT(streamed)
+// func(destination uintptr, word uint32, offset, bytes uintptr)
+#define WRITE(SPREAD, STORE) \
+	MOVQ  destination+0(FP), DI; \
+	VMOVD word+8(FP), X0; \
+	MOVQ  offset+16(FP), AX; \
+	MOVQ  bytes+24(FP), CX; \
+	ADDQ  AX, CX; \
+	SPREAD; \
+step: \
+	STORE; \
+	NEXT
 
-// func sumAVX2(destination uintptr, sources []uintptr, offset, bytes uintptr, stream bool)
-TEXT ·sumAVX2(SB), NOSPLIT, $0-49
-	MOVQ destination+0(FP), DI
-	MOVQ sources_base+8(FP), R8
-	MOVQ sources_len+16(FP), R9
-	MOVQ offset+32(FP), AX
-	MOVQ bytes+40(FP), CX
-	MOVB stream+48(FP), R10
-	ADDQ AX, CX
-	SUM(LOAD_Y, ADD_Y, STORE_Y)
+// func(source, offset, bytes uintptr)
+#define READ(LOAD) \
+	MOVQ source+0(FP), SI; \
+	MOVQ offset+8(FP), AX; \
+	MOVQ bytes+16(FP), CX; \
+	ADDQ AX, CX; \
+step: \
+	LOAD; \
+	NEXT
 
-// func sumAVX512(destination uintptr, sources []uintptr, offset, bytes uintptr, stream bool)
-TEXT ·sumAVX512(SB), NOSPLIT, $0-49
-	MOVQ destination+0(FP), DI
-	MOVQ sources_base+8(FP), R8
-	MOVQ sources_len+16(FP), R9
-	MOVQ offset+32(FP), AX
-	MOVQ bytes+40(FP), CX
-	MOVB stream+48(FP), R10
-	ADDQ AX, CX
-	SUM(LOAD_Z, ADD_Z, STORE_Z)
+TEXT ·sumAVX2(SB), NOSPLIT, $0-48
+	SUM(LOAD_Y, ADD_Y, CACHE_Y)
 
-// func writeAVX2(destination uintptr, word uint32, offset, bytes uintptr, stream bool)
-TEXT ·writeAVX2(SB), NOSPLIT, $0-33
-	MOVQ         destination+0(FP), DI
-	MOVL         word+8(FP), BX
-	MOVQ         offset+16(FP), AX
-	MOVQ         bytes+24(FP), CX
-	MOVB         stream+32(FP), R10
-	ADDQ         AX, CX
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
-	VMOVAPS      Y0, Y1
-	VMOVAPS      Y0, Y2
-	VMOVAPS      Y0, Y3
-	VMOVAPS      Y0, Y4
-	VMOVAPS      Y0, Y5
-	VMOVAPS      Y0, Y6
-	VMOVAPS      Y0, Y7
-	WRITE(STORE_Y)
+TEXT ·sumStreamedAVX2(SB), NOSPLIT, $0-48
+	SUM(LOAD_Y, ADD_Y, STREAM_Y)
 
-// func writeAVX512(destination uintptr, word uint32, offset, bytes uintptr, stream bool)
-TEXT ·writeAVX512(SB), NOSPLIT, $0-33
-	MOVQ         destination+0(FP), DI
-	MOVL         word+8(FP), BX
-	MOVQ         offset+16(FP), AX
-	MOVQ         bytes+24(FP), CX
-	MOVB         stream+32(FP), R10
-	ADDQ         AX, CX
-	VPBROADCASTD BX, Z0
-	VMOVAPS      Z0, Z1
-	VMOVAPS      Z0, Z2
-	VMOVAPS      Z0, Z3
-	WRITE(STORE_Z)
+TEXT ·sumAVX512(SB), NOSPLIT, $0-48
+	SUM(LOAD_Z, ADD_Z, CACHE_Z)
 
-// func readAVX2(source, offset, bytes uintptr)
+TEXT ·writeAVX2(SB), NOSPLIT, $0-32
+	WRITE(SPREAD_Y, CACHE_Y)
+
+TEXT ·writeStreamedAVX2(SB), NOSPLIT, $0-32
+	WRITE(SPREAD_Y, STREAM_Y)
+
+TEXT ·writeAVX512(SB), NOSPLIT, $0-32
+	WRITE(SPREAD_Z, CACHE_Z)
+
 TEXT ·readAVX2(SB), NOSPLIT, $0-24
-	MOVQ source+0(FP), SI
-	MOVQ offset+8(FP), AX
-	MOVQ bytes+16(FP), CX
-	ADDQ AX, CX
+	READ(LOAD_Y)
 
-step:
-	LOAD_Y
-	NEXT(step)
-
-// func readAVX512(source, offset, bytes uintptr)
 TEXT ·readAVX512(SB), NOSPLIT, $0-24
-	MOVQ source+0(FP), SI
-	MOVQ offset+8(FP), AX
-	MOVQ bytes+16(FP), CX
-	ADDQ AX, CX
+	READ(LOAD_Z)
 
-step:
-	LOAD_Z
-	NEXT(step)
-
-// func fenceStores()
 TEXT ·fenceStores(SB), NOSPLIT, $0-0
 	SFENCE
 	RET

@@ -2,4 +2,5 @@
 
 package host
 
-func supportedLoops() []loops { return []loops{portable} }
+func cachedLoops() []loops { return []loops{portable} }
+func streamedLoops() loops { return portable }

@@ -5,16 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"transferbench/internal/guard"
+	"transferbench/internal/sysfs"
 )
 
 const (
@@ -52,7 +52,7 @@ func WithPolicy(nodeID int, f func() error) error {
 // It works from the CPUs of the NUMA node with that ID, which places the pages even where policies are refused.
 func Touch(ctx context.Context, nodeID int, address uintptr, bytes int64) {
 	data := View(address, bytes)
-	cpus := cpusOfNode(nodeID)
+	cpus := sysfs.List(sysfs.At(os.DirFS("/"), "sys/devices/system/node", "node"+strconv.Itoa(nodeID)).Text("cpulist"))
 	parts := divide(len(data), max(len(cpus), runtime.NumCPU()))
 	reserveProcs(len(parts))
 	var threads sync.WaitGroup
@@ -68,27 +68,12 @@ func Touch(ctx context.Context, nodeID int, address uintptr, bytes int64) {
 	threads.Wait()
 }
 
-func cpusOfNode(nodeID int) []int {
-	links, _ := filepath.Glob(fmt.Sprintf("/sys/devices/system/node/node%d/cpu[0-9]*", nodeID))
-	var cpus []int
-	for _, link := range links {
-		if cpu, err := strconv.Atoi(strings.TrimPrefix(filepath.Base(link), "cpu")); err == nil {
-			cpus = append(cpus, cpu)
-		}
-	}
-	return cpus
-}
-
 // bind confines the calling thread to some CPUs, or leaves it alone if there are none.
 func bind(cpus []int) error {
 	if len(cpus) == 0 {
 		return nil
 	}
-	var highest int
-	for _, cpu := range cpus {
-		highest = max(highest, cpu)
-	}
-	set := unix.NewCPUSet(highest + 1)
+	set := unix.NewCPUSet(slices.Max(cpus) + 1)
 	for _, cpu := range cpus {
 		set.Set(cpu)
 	}

@@ -63,7 +63,7 @@ type worker struct {
 }
 
 type order struct {
-	ctx context.Context //nolint:containedctx // A message to another goroutine.
+	ctx context.Context
 	run func(context.Context) error
 }
 
@@ -133,20 +133,23 @@ func (p *Pool) assign(tasks []Task) {
 		// The most that each node ever needed must not add up to the Go runtime's fatal limit.
 		p.dismiss()
 	}
-	cores := p.crew(topology.Unknown).cores
-	fits := len(tasks) <= cores
+	anywhere := p.crew(topology.Unknown)
+	if len(tasks) > cap(p.assigned) {
+		p.assigned = make([]*worker, len(tasks))
+		reserveProcs(min(len(tasks), len(anywhere.cpus)))
+	}
+	fits := len(tasks) <= anywhere.cores
 	p.assigned = p.assigned[:0]
 	for _, task := range tasks {
 		c := p.crew(task.Node)
 		if c.busy == len(c.workers) {
 			c.workers = append(c.workers, p.hire(c.cpus))
-			reserveProcs(min(len(tasks), len(p.crew(topology.Unknown).cpus)))
 		}
 		p.assigned = append(p.assigned, c.workers[c.busy])
 		c.busy++
 		fits = fits && c.busy <= c.cores
 	}
-	p.round.gated, p.round.linger = fits, fits && len(tasks) < cores
+	p.round.gated, p.round.linger = fits, fits && len(tasks) < anywhere.cores
 	p.round.arriving.Store(int32(len(tasks)))
 	p.round.running.Store(int32(len(tasks)))
 }
