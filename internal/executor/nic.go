@@ -22,17 +22,10 @@ type nicExecutor struct {
 func NewNIC(ctx context.Context, setup *Setup) (Executor, error) {
 	e := &nicExecutor{setup: setup}
 	flows := make([]nic.Flow, len(setup.Jobs))
-	failures := nic.FlowErrors{}
 	for i := range setup.Jobs {
 		job := &setup.Jobs[i]
 		flows[i] = e.flow(job)
-		if err := e.checkTransports(job); err != nil {
-			failures[i] = err
-		}
 		e.warnOfLoopback(job)
-	}
-	if len(failures) > 0 {
-		return nil, e.blame(ctx, failures)
 	}
 	var err error
 	if e.Endpoint, err = nic.Open(ctx, e.settings(), flows); err != nil {
@@ -77,14 +70,6 @@ func (e *nicExecutor) flow(job *Job) nic.Flow {
 		flow.DMABuf = func() (int, int64, error) { return e.setup.GPUs.Device(memory.Index).DMABuf(flow.Address, job.Bytes) }
 	}
 	return flow
-}
-
-func (e *nicExecutor) checkTransports(job *Job) error {
-	active, far := e.setup.Cluster[job.Active.Rank].NICTransport, e.setup.Cluster[job.Far.Rank].NICTransport
-	if active != far {
-		return fmt.Errorf("one NIC is driven by %s and the other by %s; give both ranks the same TB_NIC_TRANSPORT", active, far)
-	}
-	return nil
 }
 
 func (e *nicExecutor) warnOfLoopback(job *Job) {

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"transferbench/internal/guard"
+	"transferbench/internal/host"
 	"transferbench/pkg/topology"
 	"transferbench/pkg/transfer"
 )
@@ -54,6 +55,9 @@ func (f *Flow) bytes() int64 {
 	return last.Offset + last.Bytes
 }
 
+// buffer is for host memory only.
+func (f *Flow) buffer() []byte { return host.View(f.Address, f.bytes()) }
+
 // Endpoint is one NIC's ends of some flows, which its methods name by their position.
 // An error that concerns only some of the flows is a FlowErrors; the others go on working.
 type Endpoint interface {
@@ -75,16 +79,32 @@ type Worker func(ctx context.Context) error
 
 // Open prepares one end of each flow. After an error nothing is left open.
 func Open(ctx context.Context, settings Settings, flows []Flow) (Endpoint, error) {
+	var endpoint transport = &rdmaEndpoint{Settings: settings}
+	if settings.Transport == topology.TCP {
+		endpoint = &tcpEndpoint{Settings: settings}
+	}
+	if err := open(ctx, endpoint, &settings, flows); err != nil {
+		return nil, err
+	}
+	return endpoint, nil
+}
+
+type transport interface {
+	Endpoint
+	open(ctx context.Context, flows []Flow) error
+}
+
+func open(ctx context.Context, endpoint transport, settings *Settings, flows []Flow) error {
 	if settings.Repeats < 1 || settings.Timeout <= 0 || settings.Options.ChunkBytes < 1 || settings.Options.PollBatch < 1 {
-		return nil, errors.New("the repeats, timeout, chunk size and poll batch of a NIC must be positive")
+		return errors.New("the repeats, timeout, chunk size and poll batch of a NIC must be positive")
 	}
 	if len(flows) == 0 || slices.ContainsFunc(flows, func(flow Flow) bool { return len(flow.Lanes) == 0 }) {
-		return nil, errors.New("a NIC needs at least one flow, and a flow at least one lane")
+		return errors.New("a NIC needs at least one flow, and a flow at least one lane")
 	}
-	if settings.Transport == topology.TCP {
-		return openTCP(ctx, settings, flows)
+	if err := endpoint.open(ctx, flows); err != nil {
+		return errors.Join(err, endpoint.Close())
 	}
-	return openRDMA(ctx, settings, flows)
+	return nil
 }
 
 // FlowErrors is why some flows failed, by their position.

@@ -20,6 +20,8 @@ const widestWindow = 128
 type rdmaEndpoint struct {
 	resources
 	Settings
+	// line is set where the one flow carries flags both ways.
+	line   bool
 	guard  *guard.Guard
 	device *verbs.Device
 	limits verbs.Limits
@@ -61,15 +63,8 @@ type rdmaAddress struct {
 	Key   uint32
 }
 
-func openRDMA(ctx context.Context, settings Settings, flows []Flow) (Endpoint, error) {
-	e := &rdmaEndpoint{Settings: settings, guard: guard.From(ctx)}
-	if err := e.open(ctx, flows); err != nil {
-		return nil, errors.Join(err, e.Close())
-	}
-	return e, nil
-}
-
 func (e *rdmaEndpoint) open(ctx context.Context, flows []Flow) (err error) {
+	e.guard = guard.From(ctx)
 	if e.device, err = verbs.Open(e.guard, e.NIC); err != nil {
 		return advise(err, openCure(err))
 	}
@@ -110,7 +105,9 @@ func (e *rdmaEndpoint) plan(flows []Flow) (entries int, err error) {
 	widest := min(widestWindow, int(e.limits.QueueDepth), int(e.limits.Completions)/lanes)
 	for i, flow := range flows {
 		planned := &rdmaFlow{Flow: flow, position: i, window: 1, chunk: min(e.Options.ChunkBytes, int64(e.port.MessageBytes))}
-		if !e.Passive {
+		if e.line {
+			planned.window = widest
+		} else if !e.Passive {
 			chunks := flow.bytes()/int64(len(flow.Lanes))/planned.chunk + 1
 			planned.window = int(min(chunks, int64(widest)))
 		}
@@ -126,7 +123,7 @@ func (e *rdmaEndpoint) access(flow *rdmaFlow) verbs.Access {
 	switch {
 	case e.Passive && flow.Source:
 		return verbs.RemoteRead
-	case e.Passive:
+	case e.Passive || e.line:
 		return verbs.LocalWrite | verbs.RemoteWrite
 	case flow.Source:
 		return 0
@@ -146,12 +143,16 @@ func (e *rdmaEndpoint) openFlow(ctx context.Context, flow *rdmaFlow) error {
 		return err
 	}
 	e.add(flow.region)
+	inlineBytes := 0
+	if e.line {
+		inlineBytes = flagBytes
+	}
 	for i, span := range flow.Lanes {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		lane := &rdmaLane{Span: span, flow: flow, position: len(e.lanes), ordinal: i + 1}
-		if lane.QueuePair, err = domain.NewQueuePair(e.queue, flow.window, 0); err != nil {
+		if lane.QueuePair, err = domain.NewQueuePair(e.queue, flow.window, inlineBytes); err != nil {
 			return e.blame(lane, advise(err, queueCure(err)))
 		}
 		e.add(lane.QueuePair)
@@ -209,7 +210,7 @@ func (e *rdmaEndpoint) blame(lane *rdmaLane, err error) error {
 func (e *rdmaEndpoint) Address(position int) []byte {
 	flow := e.flows[position]
 	address := rdmaAddress{Port: e.port, Bytes: flow.bytes()}
-	if e.Passive {
+	if e.Passive || e.line {
 		address.Start, address.Key = uint64(flow.Address), flow.region.RemoteKey
 	}
 	encoded, _ := binary.Append(nil, binary.BigEndian, address) // It fails only for a type without a fixed size.

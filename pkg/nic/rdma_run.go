@@ -135,24 +135,29 @@ func (e *rdmaEndpoint) fill(lane *rdmaLane) {
 }
 
 func (l *rdmaLane) nextChunk() verbs.Work {
-	flow := l.flow
-	offset, bytes := uint64(l.Offset+l.posted), min(flow.chunk, l.Bytes-l.posted)
-	l.posted += bytes
-	l.unsignaled++
-	work := verbs.Work{
-		Request: verbs.Request{
-			ID:     uint64(l.position)<<laneShift | uint64(l.unsignaled),
-			Opcode: verbs.Read, RemoteAddress: flow.peer.Start + offset, RemoteKey: flow.peer.Key,
-		},
-		Segment: verbs.Segment{Address: uint64(flow.Address) + offset, Bytes: uint32(bytes), Key: flow.region.LocalKey},
-	}
+	flow, opcode := l.flow, verbs.Read
 	if flow.Source {
-		work.Opcode = verbs.Write
+		opcode = verbs.Write
 	}
-	if l.posted == l.Bytes || l.unsignaled*signalsPerWindow >= flow.window {
-		work.Flags, l.unsignaled = verbs.Signaled, 0
+	offset, bytes := l.Offset+l.posted, min(flow.chunk, l.Bytes-l.posted)
+	l.posted += bytes
+	return verbs.Work{
+		Request: l.request(opcode, offset, l.posted == l.Bytes),
+		Segment: verbs.Segment{Address: uint64(flow.Address) + uint64(offset), Bytes: uint32(bytes), Key: flow.region.LocalKey},
 	}
-	return work
+}
+
+// request aims at an offset of the peer's buffer. The last of a copy, and a few in each window, ask for a completion.
+func (l *rdmaLane) request(opcode verbs.Opcode, offset int64, last bool) verbs.Request {
+	l.unsignaled++
+	request := verbs.Request{
+		ID:     uint64(l.position)<<laneShift | uint64(l.unsignaled),
+		Opcode: opcode, RemoteAddress: l.flow.peer.Start + uint64(offset), RemoteKey: l.flow.peer.Key,
+	}
+	if last || l.unsignaled*signalsPerWindow >= l.flow.window {
+		request.Flags, l.unsignaled = verbs.Signaled, 0
+	}
+	return request
 }
 
 func (e *rdmaEndpoint) poll() error {
@@ -206,12 +211,16 @@ func (e *rdmaEndpoint) failOverdue() {
 		}
 		for _, lane := range flow.lanes {
 			if lane.outstanding > 0 {
-				cause := fmt.Errorf("no completion in %v (TB_TIMEOUT)", allowance.Round(time.Millisecond))
-				e.fail(lane, advise(&guard.Error{Call: "ibv_poll_cq", Err: cause}, lostPeerCure(e.port.Ethernet)))
+				e.fail(lane, e.silence("no completion", allowance))
 				break
 			}
 		}
 	}
+}
+
+func (e *rdmaEndpoint) silence(what string, waited time.Duration) error {
+	cause := fmt.Errorf("%s in %v (TB_TIMEOUT)", what, waited.Round(time.Millisecond))
+	return advise(&guard.Error{Call: "ibv_poll_cq", Err: cause}, lostPeerCure(e.port.Ethernet))
 }
 
 // fail ends a busy flow. The others go on.

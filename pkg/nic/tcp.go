@@ -9,9 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
-	"unsafe"
 
-	"transferbench/internal/dl"
 	"transferbench/internal/guard"
 )
 
@@ -41,27 +39,24 @@ type tcpLane struct {
 	started, ended time.Time
 }
 
-func openTCP(ctx context.Context, settings Settings, flows []Flow) (Endpoint, error) {
-	e := &tcpEndpoint{Settings: settings, guard: guard.From(ctx), device: strings.TrimPrefix(settings.NIC, tcpPrefix)}
+func (e *tcpEndpoint) open(ctx context.Context, flows []Flow) error {
+	e.guard, e.device = guard.From(ctx), strings.TrimPrefix(e.NIC, tcpPrefix)
 	interfaces, err := ipInterfaces()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	found := slices.IndexFunc(interfaces, func(each ipInterface) bool { return each.name == e.device })
 	if found < 0 {
-		return nil, fmt.Errorf("interface %s is down or has no address", e.device)
+		return fmt.Errorf("interface %s is down or has no address", e.device)
 	}
-	e.local = interfaces[found].address(settings.Options.AddressFamily)
+	e.local = interfaces[found].address(e.Options.AddressFamily)
 	failures := FlowErrors{}
 	for i, flow := range flows {
 		if err := e.openFlow(i, flow); err != nil {
 			failures[i] = err
 		}
 	}
-	if len(failures) > 0 {
-		return nil, errors.Join(failures, e.Close())
-	}
-	return e, nil
+	return failures.orNil()
 }
 
 func (e *tcpEndpoint) openFlow(position int, spec Flow) error {
@@ -69,9 +64,8 @@ func (e *tcpEndpoint) openFlow(position int, spec Flow) error {
 		return errors.New("TCP cannot reach GPU memory; use host memory, or unset TB_NIC_TRANSPORT")
 	}
 	flow := &tcpFlow{Flow: spec, position: position, lanes: make([]tcpLane, len(spec.Lanes))}
-	buffer := unsafe.Slice((*byte)(dl.Pointer(spec.Address)), spec.bytes())
 	for i, span := range spec.Lanes {
-		flow.lanes[i].data = buffer[span.Offset:][:span.Bytes]
+		flow.lanes[i].data = spec.buffer()[span.Offset:][:span.Bytes]
 	}
 	e.flows = append(e.flows, flow)
 	e.add(flow)
@@ -115,10 +109,12 @@ func (e *tcpEndpoint) Workers() []Worker {
 	return workers
 }
 
+var errNotConnected = errors.New("the other end never connected")
+
 func (e *tcpEndpoint) run(ctx context.Context, flow *tcpFlow, lane *tcpLane) error {
 	stream := lane.stream.Load()
 	if stream == nil {
-		return errors.New("it was never connected")
+		return errNotConnected
 	}
 	lane.started = time.Now()
 	for range e.Repeats {
