@@ -16,7 +16,7 @@ enum { NonTemporalLoads = 1, NonTemporalStores = 2 };
 // The host runs the threads of a block one after another, so a kernel may not pass data across a barrier.
 // Whoever includes this defines WAVE and these functions.
 #define DEVICE inline
-#define KERNEL(BOUND) extern "C" void
+#define KERNEL(BOUND) static void
 #define GLOBAL
 u32 threadIndex();
 u32 blockIndex();
