@@ -19,6 +19,7 @@ var errRetry = errors.New("some transfers failed")
 type blame struct {
 	Transfer int
 	Message  string
+	Stuck    bool
 }
 
 // step is a collective step of watched work.
@@ -44,7 +45,7 @@ func (a *attempt) exchange(ctx context.Context, stage collective.Stage, work fun
 	for rank, ofRank := range blames {
 		for _, b := range ofRank {
 			if a.failed[b.Transfer] == nil {
-				a.failed[b.Transfer] = &transfer.Failure{Rank: rank, Stage: stage.String(), Message: b.Message}
+				a.failed[b.Transfer] = &transfer.Failure{Rank: rank, Stage: stage.String(), Message: b.Message, Stuck: b.Stuck}
 				err = errRetry
 			}
 		}
@@ -96,9 +97,10 @@ func (a *attempt) assign(err error) ([]blame, error) {
 		return nil, nil
 	}
 	var blames []blame
+	stuck := a.guard.Abandoned() != nil
 	for _, leaf := range leaves(err) {
 		if job := (*executor.JobError)(nil); errors.As(leaf, &job) {
-			blames = append(blames, blame{job.Index, job.Err.Error()})
+			blames = append(blames, blame{job.Index, job.Err.Error(), stuck})
 		}
 	}
 	if len(blames) > 0 {
@@ -114,10 +116,10 @@ func (a *attempt) assign(err error) ([]blame, error) {
 		t := &a.Transfers[i]
 		uses := t.Executor.Rank == rank && !oneGPU || slices.ContainsFunc(t.Sources, concerned) || slices.ContainsFunc(t.Destinations, concerned)
 		if uses && a.failed[i] == nil {
-			blames = append(blames, blame{i, err.Error()})
+			blames = append(blames, blame{i, err.Error(), stuck})
 		}
 	}
-	if len(blames) == 0 && a.guard.Abandoned() == nil {
+	if len(blames) == 0 && !stuck {
 		return nil, err
 	}
 	return blames, nil

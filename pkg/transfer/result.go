@@ -91,6 +91,8 @@ type Failure struct {
 	Rank    int
 	Stage   string
 	Message string
+	// Stuck means that the rank has abandoned a call that never returned, and can take part in no further transfer.
+	Stuck bool
 }
 
 // ExecutorResult is the time that one device took for all its transfers.
