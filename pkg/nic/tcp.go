@@ -119,7 +119,6 @@ func (e *tcpEndpoint) run(ctx context.Context, flow *tcpFlow, lane *tcpLane) err
 	lane.started = time.Now()
 	for range e.Repeats {
 		if err := e.copyLane(ctx, stream, lane.data, flow.Source); err != nil {
-			stream.abort()
 			return err
 		}
 	}

@@ -18,6 +18,7 @@ const (
 	wakeInterval = 100 * time.Millisecond
 	// largestCall keeps a call that never has to wait from going on for long.
 	largestCall = 4 << 20
+	hangUpGrace = time.Second / 2
 )
 
 // stream is a connected socket in blocking mode: the kernel wakes the worker's own thread, not Go's poller.
@@ -93,7 +94,7 @@ func (s *stream) move(ctx context.Context, name string, call func(fd int, data [
 		err := s.guard.Call(name, func() error {
 			moved, err := call(s.fd, data[:min(len(data), s.chunk)])
 			switch {
-			case err == unix.EAGAIN || err == unix.EINTR:
+			case errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR):
 				return idle.check(s)
 			case err != nil:
 				return err
@@ -104,10 +105,23 @@ func (s *stream) move(ctx context.Context, name string, call func(fd int, data [
 			return nil
 		})
 		if err != nil {
-			return fmt.Errorf("%s: %w", s.ends, err)
+			return s.fail(ctx, err)
 		}
 	}
 	return nil
+}
+
+// fail tells the other end at once. If that end failed first, its own reason gets a moment to end the context.
+func (s *stream) fail(ctx context.Context, err error) error {
+	_ = unix.Shutdown(s.fd, unix.SHUT_RDWR) // It fails only for a connection that is over already.
+	if errors.Is(err, errHungUp) || errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.EPIPE) {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(hangUpGrace):
+		}
+	}
+	return fmt.Errorf("%s: %w", s.ends, err)
 }
 
 // idleness is how long a stream has stood still.
@@ -127,9 +141,6 @@ func (i *idleness) check(s *stream) error {
 	}
 	return nil
 }
-
-// abort tells the other end at once that this one has failed.
-func (s *stream) abort() { _ = unix.Shutdown(s.fd, unix.SHUT_RDWR) }
 
 // Close closes the socket.
 func (s *stream) Close() error { return unix.Close(s.fd) }
