@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -46,6 +48,9 @@ func ConfigFromEnv(lookup func(name string) (string, bool)) (Config, error) {
 	config := env.launcher()
 	if size := env.integer("TB_NUM_RANKS", 1, MaxRanks, 1); size > 1 {
 		config = env.explicitRanks(config, size)
+	}
+	if config.Mode == ModeSingle && env.integer("TB_RANK", 0, MaxRanks-1, 0) > 0 {
+		env.fail(fmt.Errorf("TB_RANK=%s needs TB_NUM_RANKS of 2 or more", env.text("TB_RANK")))
 	}
 	if config.Mode == ModeSockets {
 		config.Sockets = env.sockets(config)
@@ -103,7 +108,8 @@ func (e *environment) seconds(name string, unset time.Duration) time.Duration {
 // launcher reads what the process's launcher announced. The order matters: mpirun inside a Slurm allocation
 // passes on the variables of the step that started its daemons.
 func (e *environment) launcher() Config {
-	openMPI := []string{"libmpi.so.40"}
+	// Open MPI 4 and 5 share a library name but cannot stand in for each other. The launcher of 5 says where its own is.
+	openMPI := slices.Compact([]string{filepath.Join(e.text("OMPI_LIBDIR_LOC"), "libmpi.so.40"), "libmpi.so.40"})
 	mpich := []string{"libmpich.so.12", "libmpi.so.12", "libmpi_cray.so.12"}
 	library := e.text("TB_MPI_LIBRARY")
 	if library != "" {

@@ -2,7 +2,6 @@ package collective
 
 import (
 	"context"
-	"slices"
 	"sync"
 )
 
@@ -69,27 +68,8 @@ func (t *processTransport) connect(peer member, in, out pipe) {
 	})
 }
 
-// broadcast copies the payload, which rank 0's caller may reuse while others still read it.
-func (t *processTransport) broadcast(payload []byte) ([]byte, error) {
-	return t.star.broadcast(slices.Clone(payload))
-}
-
 func (t *processTransport) close() error {
 	close(t.closed)
 	t.listeners.Wait()
 	return nil
-}
-
-// outboxDepth is how many frames may wait for a peer that is not reading.
-const outboxDepth = 16
-
-// offer queues a frame without blocking. Heartbeats leave half the queue free for frames that are not repeated.
-func offer(queue chan<- frame, f frame) {
-	if f.kind == frameBeat && len(queue) >= cap(queue)/2 {
-		return
-	}
-	select {
-	case queue <- f:
-	default:
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -280,13 +281,16 @@ func (m *monitor) farewell() error {
 	if m.err() == nil {
 		m.tell(frame{kind: frameBye})
 	}
-	for _, n := range m.watched() {
-		for !n.left.Load() && m.err() == nil {
-			select {
-			case <-m.departures:
-			case <-m.ended:
-			}
+	for !m.deserted() && m.err() == nil {
+		select {
+		case <-m.departures:
+		case <-m.ended:
 		}
 	}
 	return m.err()
+}
+
+// deserted reports that every neighbour has said goodbye.
+func (m *monitor) deserted() bool {
+	return !slices.ContainsFunc(m.watched(), func(n *neighbour) bool { return !n.left.Load() })
 }

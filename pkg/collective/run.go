@@ -30,7 +30,7 @@ var errBodyExited = errors.New("its goroutine exited")
 // wherever they are, so Run returns the same error on all of them.
 func Run(ctx context.Context, config Config, body func(context.Context, *Group) error) (err error) {
 	config = config.withDefaults()
-	g, err := join(ctx, config)
+	g, err := join(ctx, &config)
 	if err != nil {
 		config.report(err, false)
 		return err
@@ -45,16 +45,23 @@ func Run(ctx context.Context, config Config, body func(context.Context, *Group) 
 	})
 }
 
-func join(ctx context.Context, config Config) (*Group, error) {
+// join connects the ranks, and completes the configuration with what only MPI can tell.
+func join(ctx context.Context, config *Config) (*Group, error) {
 	placedByMPI := config.Mode == ModeMPI && config.Size == 0
 	if !placedByMPI && (config.Rank < 0 || config.Rank >= config.Size || config.Size > MaxRanks) {
 		return nil, fmt.Errorf("there is no rank %d in a group of %d (the most is %d)", config.Rank, config.Size, MaxRanks)
 	}
 	switch {
 	case config.Size == 1:
-		return newGroup(config, nil, nil), nil
-	case config.Mode == ModeInProcess && config.process != nil:
-		return config.process.join(config), nil
+		return newGroup(*config, nil, nil), nil
+	case config.Mode == ModeMPI:
+		return joinMPI(ctx, config)
+	case config.Mode == ModeSockets && config.Rank == 0:
+		return listen(ctx, *config)
+	case config.Mode == ModeSockets:
+		return dial(ctx, *config)
+	case config.process != nil:
+		return config.process.join(*config), nil
 	}
 	return nil, errors.New("the Config of an in-process rank must come from InProcess")
 }

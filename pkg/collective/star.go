@@ -1,5 +1,7 @@
 package collective
 
+import "slices"
+
 // inboxDepth holds all that a peer in lockstep can send ahead: the tally of a ballot, and a broadcast.
 const inboxDepth = 2
 
@@ -56,6 +58,7 @@ func (s *star) broadcast(payload []byte) ([]byte, error) {
 	if !s.root {
 		return s.receive(s.spokes[0])
 	}
+	payload = slices.Clone(payload) // the caller may reuse its own while this is still queued
 	for _, to := range s.spokes {
 		if err := s.send(to, payload); err != nil {
 			return nil, err
@@ -79,5 +82,19 @@ func (s *star) receive(from spoke) ([]byte, error) {
 		return f.payload, nil
 	case <-s.monitor.ended:
 		return nil, errEnded
+	}
+}
+
+// outboxDepth is how many frames may wait for a peer that is not reading.
+const outboxDepth = 16
+
+// offer queues a frame without blocking. Heartbeats leave half the queue free for frames that are not repeated.
+func offer(queue chan<- frame, f frame) {
+	if f.kind == frameBeat && len(queue) >= cap(queue)/2 {
+		return
+	}
+	select {
+	case queue <- f:
+	default:
 	}
 }

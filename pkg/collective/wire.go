@@ -8,6 +8,7 @@ import (
 	"hash/fnv"
 	"io"
 	"math"
+	"net"
 
 	"github.com/fxamacker/cbor/v2"
 )
@@ -20,10 +21,11 @@ var errMalformed = errors.New("malformed message")
 type frameKind uint8
 
 const (
-	frameData frameKind = iota + 1 // part of an exchange
-	frameBeat                      // a heartbeat, with the sequence number of the latest step known to have failed
-	frameEnd                       // the Status that ended the group
-	frameBye                       // the last frame of a rank that leaves in good order
+	frameData      frameKind = iota + 1 // part of an exchange
+	frameBeat                           // a heartbeat, with the sequence number of the latest step known to have failed
+	frameEnd                            // the Status that ended the group
+	frameBye                            // the last frame of a rank that leaves in good order
+	frameHandshake                      // a message of joining by socket
 )
 
 // frame is one message between two ranks: its kind, a 32-bit length, and the payload.
@@ -34,8 +36,10 @@ type frame struct {
 
 const frameHeaderBytes = 5
 
-func (f frame) header() []byte {
-	return binary.LittleEndian.AppendUint32([]byte{byte(f.kind)}, uint32(len(f.payload)))
+func (f frame) write(w io.Writer) error {
+	header := binary.LittleEndian.AppendUint32([]byte{byte(f.kind)}, uint32(len(f.payload)))
+	_, err := (&net.Buffers{header, f.payload}).WriteTo(w)
+	return err
 }
 
 // readFrame allocates as bytes arrive, never on the word of a header alone.
@@ -113,8 +117,8 @@ func unpack(bundle []byte, count int) ([][]byte, error) {
 // valueDecoder takes whatever fits in a message: the decoder checks each length against the bytes present.
 var valueDecoder, _ = cbor.DecOptions{MaxArrayElements: math.MaxInt32, MaxMapPairs: math.MaxInt32, UTF8: cbor.UTF8DecodeInvalid}.DecMode()
 
-func encodeValue[T any](value T) (payload []byte, err error) {
-	payload, raw := any(value).([]byte)
+func encodeValue(value any) (payload []byte, err error) {
+	payload, raw := value.([]byte)
 	if !raw {
 		if payload, err = cbor.Marshal(value); err != nil {
 			return nil, err
