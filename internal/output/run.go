@@ -14,6 +14,9 @@ type Paths struct {
 	JSON string
 }
 
+// UseStdout reports whether a file goes to standard output, which then has no room for text.
+func (p Paths) UseStdout() bool { return p.JSON == "-" }
+
 // Run is everything that a run writes besides its text. Ranks other than 0 open it with no paths.
 type Run struct {
 	*record.Writer

@@ -23,6 +23,23 @@ func (l *Line) Expand(cluster topology.Cluster, bytes int64) ([]Transfer, error)
 	return transfers, err
 }
 
+// Check is the package's Check for the line's own transfers. Its error points at the entry that is at fault.
+func (l *Line) Check(transfers []Transfer, options *Options, cluster topology.Cluster) error {
+	_, cause := Check(transfers, options, cluster)
+	if cause == nil {
+		return nil
+	}
+	faulty := slices.IndexFunc(transfers, func(t Transfer) bool { return CheckTransfer(&t, options, cluster) != nil })
+	column, index := l.entries[0].column, 0
+	err := l.expand(cluster, func(e *entry, _ []Route) {
+		if index == faulty {
+			column = e.column
+		}
+		index++
+	})
+	return cmp.Or(err, error(&LineError{column, cause}))
+}
+
 func (e *entry) transfer(routes []Route, bytes int64) Transfer {
 	t := Transfer{Route: routes[0].clone(), SubExecutors: e.subExecutors}
 	if e.laps > 0 {

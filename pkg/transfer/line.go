@@ -18,6 +18,8 @@ const MaxTransfers = 1 << 20
 type Line struct {
 	// Heading is the text of a ## line, which is shown when its turn comes.
 	Heading string
+	// Text is a test as it was written, without its comment.
+	Text string
 	// Surplus is set if text after the last counted entry was ignored.
 	Surplus *LineError
 
@@ -74,6 +76,7 @@ func looksLikeTransfer(line words) bool {
 }
 
 func parseTest(line *words) (Line, error) {
+	parsed := Line{Text: strings.TrimLeft(line.rest, " ")}
 	count, err := line.count("the number of transfers", -MaxTransfers, MaxTransfers)
 	if err != nil {
 		return Line{}, err
@@ -86,7 +89,6 @@ func parseTest(line *words) (Line, error) {
 	}
 	count = max(count, -count)
 
-	var parsed Line
 	for len(parsed.entries) < count {
 		if w := line.peek(); w.text == "" {
 			return Line{}, w.errorf("the line ends after %d of the %d transfer(s) that it announces", len(parsed.entries), count)

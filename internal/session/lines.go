@@ -1,0 +1,223 @@
+package session
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc64"
+	"io"
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"transferbench/internal/report"
+	"transferbench/pkg/collective"
+	"transferbench/pkg/coordinator"
+	"transferbench/pkg/settings"
+	"transferbench/pkg/transfer"
+)
+
+// maxPipedBytes bounds a configuration that has to be kept in memory, because it cannot be read twice.
+const maxPipedBytes = 256 << 20
+
+// suite is lines of the transfer language. It is read three times, so that none of it need be kept:
+// for its syntax before any GPU is started, against the cluster before any test is run, and to run it.
+type suite struct {
+	name string
+	text io.ReadSeeker
+}
+
+// File is the job of running each line of a configuration file as a test.
+// If there is no such file, the error suggests whichever of the commands may have been meant.
+func File(path string, commands []string) Job {
+	tests := &suite{name: path}
+	return Job{Name: filepath.Base(path), Run: tests.run, Prepare: func(ctx context.Context, s *Session) (Input, error) {
+		switch err := tests.open(ctx, s.dumpPath); {
+		case errors.Is(err, fs.ErrNotExist):
+			return Input{}, errUnknown(path, commands)
+		case err != nil:
+			return Input{}, err
+		}
+		return tests.parse(ctx, s)
+	}}
+}
+
+func errUnknown(word string, commands []string) error {
+	advice := "the command presets lists the presets"
+	if meant := settings.Closest(word, commands); meant != "" {
+		advice = "did you mean " + meant + "?"
+	}
+	return fmt.Errorf("there is no configuration file or preset called %q; %s", word, advice)
+}
+
+// Line is the job of running one line.
+func Line(text string) Job {
+	tests := &suite{name: "cmdline", text: strings.NewReader(text)}
+	return Job{Name: tests.name, Prepare: tests.parse, Run: tests.run}
+}
+
+// open gives up waiting for a pipe or a terminal when the run is interrupted.
+func (t *suite) open(ctx context.Context, dumpPath string) error {
+	opened := make(chan error, 1)
+	go func() {
+		file, err := os.Open(t.name)
+		if err == nil {
+			t.text, err = rereadable(file, dumpPath)
+		}
+		opened <- err
+	}()
+	select {
+	case err := <-opened:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func rereadable(file *os.File, dumpPath string) (io.ReadSeeker, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if dump, err := os.Stat(dumpPath); err == nil && os.SameFile(info, dump) {
+		return nil, fmt.Errorf("TB_DUMP_CFG_FILE would overwrite %s, which is the file to run", file.Name())
+	}
+	switch {
+	case info.IsDir():
+		return nil, fmt.Errorf("%s is a directory, not a configuration file", file.Name())
+	case info.Mode().IsRegular():
+		return file, nil
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, maxPipedBytes+1))
+	if len(text) > maxPipedBytes {
+		return nil, fmt.Errorf("%s gives more than the limit of %d MiB for a pipe; use a file", file.Name(), maxPipedBytes>>20)
+	}
+	return bytes.NewReader(text), err
+}
+
+// each visits the lines from the start, until one fails. Locate names the line in an error.
+func (t *suite) each(visit func(line *transfer.Line, locate func(error) error) error) error {
+	if _, err := t.text.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	scanner := transfer.NewScanner(t.name, t.text)
+	for scanner.Scan() {
+		if err := visit(scanner.Line(), scanner.Locate); err != nil {
+			return err
+		}
+	}
+	return scanner.Err()
+}
+
+func (t *suite) parse(ctx context.Context, s *Session) (Input, error) {
+	const mostWarnings = 10
+	tests, surplus, sweeps, gpus := 0, 0, false, false
+	digest := crc64.New(crc64.MakeTable(crc64.ISO))
+	err := t.each(func(line *transfer.Line, locate func(error) error) error {
+		if line.Surplus != nil {
+			if surplus++; surplus <= mostWarnings {
+				s.Warn(locate(line.Surplus).Error())
+			}
+		}
+		if line.IsTest() {
+			tests++
+			sweeps, gpus = sweeps || s.Bytes == 0 && line.TakesSize(), gpus || line.UsesGPUs()
+			fmt.Fprintln(digest, line.Text)
+		}
+		return ctx.Err()
+	})
+	if surplus > mostWarnings {
+		s.Warn(fmt.Sprintf("%s: %d more lines have text that is ignored", t.name, surplus-mostWarnings))
+	}
+	switch {
+	case err != nil:
+	case tests == 0:
+		err = fmt.Errorf("%s: there is nothing to run; a test is a line like 1 4 (G0->G0->G1)", t.name)
+	case sweeps:
+		err = s.sweep.check()
+	}
+	return Input{Digest: fmt.Sprintf("%d test(s) with checksum %x", tests, digest.Sum64()), NoGPUs: !gpus}, err
+}
+
+func (t *suite) run(ctx context.Context, s *Session) error {
+	if file, ok := t.text.(io.Closer); ok {
+		defer file.Close()
+	}
+	err := s.Group.Step(ctx, collective.StageCheck, func(ctx context.Context) error {
+		return t.each(func(line *transfer.Line, locate func(error) error) error {
+			if err := s.checkLine(line); err != nil {
+				return locate(err)
+			}
+			return ctx.Err()
+		})
+	})
+	if err != nil {
+		return err
+	}
+	s.EchoCommon()
+	if s.Display.CSV {
+		fmt.Fprintln(s.Out, report.CSVHeading)
+	}
+	return t.each(func(line *transfer.Line, locate func(error) error) error {
+		if line.Heading != "" && !s.Display.CSV {
+			fmt.Fprintln(s.Out, line.Heading)
+		}
+		for size := range s.sizes(line) {
+			if err := s.runLine(ctx, line, size); errors.Is(err, context.Canceled) {
+				return err
+			} else if err != nil {
+				return locate(err)
+			}
+		}
+		return nil
+	})
+}
+
+// sizes is what the line is run at: nothing if it is no test.
+func (s *Session) sizes(line *transfer.Line) iter.Seq[int64] {
+	switch {
+	case !line.IsTest():
+		return slices.Values([]int64(nil))
+	case s.Bytes == 0 && line.TakesSize():
+		return s.sweep.sizes()
+	}
+	return slices.Values([]int64{s.Bytes})
+}
+
+// checkLine finds what would stop a line from running. With KeepGoing, a missing device does not.
+func (s *Session) checkLine(line *transfer.Line) error {
+	if !line.IsTest() {
+		return nil
+	}
+	transfers, err := line.Expand(s.Cluster, cmp.Or(s.Bytes, 1<<s.sweep.minPower))
+	if err == nil && line.Searches() {
+		_, err = s.search.limit(transfers, s.Cluster)
+		transfers = withSubExecutors(transfers, s.search.fewest)
+	}
+	if err != nil || s.KeepGoing {
+		return err
+	}
+	return line.Check(transfers, &s.Options, s.Cluster)
+}
+
+func (s *Session) runLine(ctx context.Context, line *transfer.Line, size int64) error {
+	transfers, err := line.Expand(s.Cluster, size)
+	if err != nil {
+		return err
+	}
+	run := s.Run
+	if line.Searches() {
+		run = s.runSearch
+	}
+	result, err := run(ctx, coordinator.Test{Transfers: transfers, Options: s.Options})
+	if err == nil {
+		s.PrintResult(result)
+	}
+	return err
+}
