@@ -3,6 +3,7 @@ package executor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -44,7 +45,9 @@ type Setup struct {
 	Device transfer.Device
 	// Passive is set for the far end of NIC transfers. It has jobs and may have tasks, but takes no time.
 	Passive bool
-	Jobs    []Job
+	// PingPong is set where the jobs are ends of ping-pongs. Unless Device is a NIC, each end names its own.
+	PingPong bool
+	Jobs     []Job
 	// Options has SubIterations of at least 1.
 	Options *transfer.Options
 	Cluster topology.Cluster
@@ -79,7 +82,7 @@ type End struct {
 	// Answers is set at the end that runs the reply. The other end times the laps.
 	Answers bool
 	// Source, unless it is 0, is read before each flag is sent to Outbox. The other end's flags arrive in Inbox.
-	// A NIC's Outbox is at the other end, and so is 0.
+	// A NIC has no use for Outbox, which is at its other end.
 	Source, Outbox, Inbox uintptr
 }
 
@@ -109,4 +112,16 @@ func (j *Job) Fail(err error) error {
 		return nil
 	}
 	return &JobError{j.Index, err}
+}
+
+// failJobs lays an error, if there is one, on each of the jobs at some positions.
+func (s *Setup) failJobs(positions []int, err error) error {
+	if err == nil {
+		return nil
+	}
+	var failures []error
+	for _, j := range positions {
+		failures = append(failures, s.Jobs[j].Fail(err))
+	}
+	return errors.Join(failures...)
 }

@@ -17,5 +17,8 @@ var constructors = map[transfer.ExecutorKind]func(context.Context, *Setup) (Exec
 
 // New makes the executor of a device. If that fails, nothing is left to close.
 func New(ctx context.Context, setup *Setup) (Executor, error) {
+	if setup.PingPong {
+		return NewPingPong(ctx, setup)
+	}
 	return constructors[setup.Device.Kind](ctx, setup)
 }

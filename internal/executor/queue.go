@@ -70,17 +70,7 @@ func cuMask(cus []int, xccs int, supported bool) []uint32 {
 	return mask
 }
 
-// blame lays an error, if there is one, on each job of a queue.
-func (q *queues) blame(on *queue, err error) error {
-	if err == nil {
-		return nil
-	}
-	var failures []error
-	for _, j := range on.jobs {
-		failures = append(failures, q.Jobs[j].Fail(err))
-	}
-	return errors.Join(failures...)
-}
+func (q *queues) blame(on *queue, err error) error { return q.failJobs(on.jobs, err) }
 
 func (q *queues) Tasks() []host.Task {
 	tasks := make([]host.Task, len(q.all))

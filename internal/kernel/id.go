@@ -10,6 +10,11 @@ type ID string
 const (
 	Fill  ID = "fill"
 	Check ID = "check"
+	// PingPong runs one end of a ping-pong in each block.
+	PingPong ID = "pingpong"
+	// Empty does nothing, and ClockSkew reads the clock in each block.
+	Empty     ID = "empty"
+	ClockSkew ID = "clock_skew"
 	// Bulk is the TDM executor's kernel.
 	Bulk ID = "bulk"
 )

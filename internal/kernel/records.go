@@ -62,6 +62,40 @@ const (
 	DataTileWords = DataThreads * 4
 )
 
+// PingPongEnd is the work and the progress of one end of a ping-pong.
+type PingPongEnd struct {
+	Source, Inbox, Outbox, Stamps uintptr
+	Done                          uint64
+	Laps, GaveUp                  uint32
+}
+
+// UntimedLaps is how many laps each run of PingPong adds to an end's own.
+const UntimedLaps = 2
+
+// PingPongArgs is the argument of PingPong.
+type PingPongArgs struct {
+	Ends, Stop          uintptr
+	Slots, Stride       uint64
+	SpinLimit, Patience uint64
+}
+
+// EmptyArgs is the argument of Empty.
+type EmptyArgs struct{ _ uint32 }
+
+// Reading is what one block of ClockSkew saw.
+type Reading struct {
+	First, Last uint64
+	XCC, Valid  uint32
+}
+
+// ClockArgs is the argument of ClockSkew.
+type ClockArgs struct {
+	Readings, Signal uintptr
+	Delay, Patience  uint64
+	Reads            uint32
+	_                uint32
+}
+
 // Bytes views a record as the bytes that a device takes.
 func Bytes[Record any](record *Record) []byte { return SliceBytes(unsafe.Slice(record, 1)) }
 

@@ -68,6 +68,9 @@ func New(data *transfer.DataOptions, test, transferIndex int) Pattern {
 	return p
 }
 
+// Zero is a buffer of zeros.
+func Zero() Pattern { return Pattern{Flip: WriteOnlyWord} }
+
 // Source is the content of the transfer's source at that position.
 func (p Pattern) Source(position int) Pattern {
 	p.First, p.Count = uint32(position), 1

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"transferbench/internal/executor"
 	"transferbench/internal/gpu"
@@ -22,10 +23,16 @@ type buffer struct {
 	request memory.Request
 	owned   bool
 	sharing topology.Sharing
+	// users are the devices that read or write it. At most one is on another rank.
+	users []transfer.Device
+	// flag marks a buffer of a ping-pong. It starts as zeros, and its ends check it as they go.
+	flag bool
 
 	memory   *memory.Buffer
 	borrowed gpu.Memory
 }
+
+func (b *buffer) receivesData() bool { return b.Destination && !b.flag }
 
 // fail names the buffer in an error, if there is one, and blames its transfer.
 func (a *attempt) fail(b *buffer, err error) error {
@@ -45,11 +52,16 @@ func (a *attempt) listBuffers() []memory.Request {
 		if a.failed[i] != nil {
 			continue
 		}
-		for position, place := range a.Transfers[i].Sources {
-			a.listBuffer(Buffer{Transfer: i, Position: position}, place)
+		t := &a.Transfers[i]
+		if t.PingPong != nil {
+			a.listFlags(i)
+			continue
 		}
-		for position, place := range a.Transfers[i].Destinations {
-			a.listBuffer(Buffer{Transfer: i, Position: position, Destination: true}, place)
+		for position, place := range t.Sources {
+			a.listBuffer(Buffer{Transfer: i, Position: position}, place, t.Bytes, t.Executor.Device)
+		}
+		for position, place := range t.Destinations {
+			a.listBuffer(Buffer{Transfer: i, Position: position, Destination: true}, place, t.Bytes, t.Executor.Device)
 		}
 	}
 	var requests []memory.Request
@@ -61,17 +73,26 @@ func (a *attempt) listBuffers() []memory.Request {
 	return requests
 }
 
-func (a *attempt) listBuffer(name Buffer, place transfer.Memory) {
-	t, rank := &a.Transfers[name.Transfer], a.group.Rank()
-	user := t.Executor.Device
-	lent := user.Kind.OnGPU() && user.Rank != place.Rank
-	if place.Rank != rank && (!lent || user.Rank != rank) {
+// borrower is the GPU, if any, that uses the memory from another rank.
+func borrower(place transfer.Memory, users []transfer.Device) (transfer.Device, bool) {
+	for _, user := range users {
+		if user.Kind.OnGPU() && user.Rank != place.Rank {
+			return user, true
+		}
+	}
+	return transfer.Device{}, false
+}
+
+func (a *attempt) listBuffer(name Buffer, place transfer.Memory, bytes int64, users ...transfer.Device) {
+	rank := a.group.Rank()
+	remote, lent := borrower(place, users)
+	if place.Rank != rank && (!lent || remote.Rank != rank) {
 		return
 	}
-	b := &buffer{Buffer: name, place: place, owned: place.Rank == rank}
-	b.request = memory.Request{Kind: place.Kind, Index: place.Index, Bytes: t.Bytes + a.Options.Data.ByteOffset}
+	b := &buffer{Buffer: name, place: place, owned: place.Rank == rank, users: slices.Clone(users), flag: a.Transfers[name.Transfer].PingPong != nil}
+	b.request = memory.Request{Kind: place.Kind, Index: place.Index, Bytes: bytes + a.Options.Data.ByteOffset}
 	if lent {
-		b.sharing = a.cluster.Sharing(place.Rank, user.Rank)
+		b.sharing = a.cluster.Sharing(place.Rank, remote.Rank)
 	}
 	if !place.Kind.OnGPU() {
 		b.request.Index = place.Node(a.cluster)
@@ -79,7 +100,7 @@ func (a *attempt) listBuffer(name Buffer, place transfer.Memory) {
 	// Pinning is slow, and changes nothing unless a GPU is to use the memory.
 	if place.Kind == transfer.HostPinned || place.Kind == transfer.HostNearGPU {
 		b.request.Kind = transfer.HostUnpinned
-		if user.Kind.OnGPU() {
+		if slices.ContainsFunc(users, func(user transfer.Device) bool { return user.Kind.OnGPU() }) {
 			b.request.Kind = transfer.HostPinned
 		}
 	}
@@ -146,11 +167,14 @@ func (a *attempt) lend(ctx context.Context, b *buffer) (*memory.Buffer, pod.Tick
 }
 
 func (a *attempt) enablePeer(b *buffer) error {
-	user := a.Transfers[b.Transfer].Executor.Device
-	if !user.Kind.OnGPU() || !b.place.Kind.OnGPU() || user.Rank != b.place.Rank || user.Index == b.place.Index {
-		return nil
+	for _, user := range b.users {
+		if user.Kind.OnGPU() && b.place.Kind.OnGPU() && user.Rank == b.place.Rank && user.Index != b.place.Index {
+			if err := a.reusing.Device(user.Index).EnablePeer(b.place.Index); err != nil {
+				return err
+			}
+		}
 	}
-	return a.reusing.Device(user.Index).EnablePeer(b.place.Index)
+	return nil
 }
 
 func (a *attempt) borrow(ctx context.Context, own []loan) error {
@@ -169,7 +193,8 @@ func (a *attempt) borrow(ctx context.Context, own []loan) error {
 			if b.owned {
 				return nil
 			}
-			device := a.runtime.Device(a.Transfers[b.Transfer].Executor.Index)
+			user, _ := borrower(b.place, b.users)
+			device := a.runtime.Device(user.Index)
 			if b.borrowed, err = pod.Borrow(ctx, device, tickets[b.Buffer], a.config.Timeout); err == nil {
 				b.Address = b.borrowed.Address() + uintptr(a.Options.Data.ByteOffset)
 			}
@@ -186,7 +211,9 @@ func (a *attempt) regions(filter func(*buffer) bool) (buffers []*buffer, regions
 		}
 		data := pattern.New(&a.Options.Data, a.attempts, b.Transfer)
 		content := data.Source(b.Position)
-		if b.Destination {
+		if b.flag {
+			content = pattern.Zero()
+		} else if b.Destination {
 			content = data.Sum(len(a.Transfers[b.Transfer].Sources))
 		}
 		buffers = append(buffers, b)
@@ -199,7 +226,7 @@ func (a *attempt) regions(filter func(*buffer) bool) (buffers []*buffer, regions
 func (a *attempt) write(ctx context.Context, filter func(*buffer) bool) error {
 	buffers, regions := a.regions(filter)
 	for i, b := range buffers {
-		if b.Destination {
+		if b.receivesData() {
 			regions[i].Pattern = regions[i].Pattern.Poison()
 		}
 	}
@@ -226,7 +253,7 @@ func (a *attempt) failEach(buffers []*buffer, failures []error) error {
 // which must not happen while the clock runs, and where they will not be poisoned later.
 func (a *attempt) fill(ctx context.Context) error {
 	err := a.write(ctx, func(b *buffer) bool {
-		return !b.Destination || b.place.Kind == transfer.GPUManaged || !b.memory.Placed()
+		return !b.receivesData() || b.place.Kind == transfer.GPUManaged || !b.memory.Placed()
 	})
 	if err != nil {
 		return err
@@ -251,10 +278,10 @@ func (a *attempt) fill(ctx context.Context) error {
 // Managed memory is left alone, because touching it would move its pages, unless every pass is to be checked.
 func (a *attempt) poison(ctx context.Context) error {
 	return a.write(ctx, func(b *buffer) bool {
-		return b.Destination && (b.place.Kind != transfer.GPUManaged || a.Options.Data.Validate > 0)
+		return b.receivesData() && (b.place.Kind != transfer.GPUManaged || a.Options.Data.Validate > 0)
 	})
 }
 
 func (a *attempt) validate(ctx context.Context) error {
-	return a.compare(ctx, func(b *buffer) bool { return b.Destination })
+	return a.compare(ctx, (*buffer).receivesData)
 }

@@ -127,12 +127,16 @@ func (a *attempt) makePlan() (err error) {
 		a.connects = a.connects || e.Device.Kind.IsNIC()
 		for _, i := range e.Transfers {
 			t := &a.Transfers[i]
-			remote := func(m transfer.Memory) bool { return m.Rank != e.Device.Rank }
-			a.lends = a.lends || e.Device.Kind.OnGPU() && (slices.ContainsFunc(t.Sources, remote) || slices.ContainsFunc(t.Destinations, remote))
+			a.lends = a.lends || borrows(&t.Route)
 			if e.Device.Kind == transfer.CPU && e.Device.Rank == a.group.Rank() {
 				threads += t.Workers(a.Options.Data.BlockBytes)
 			}
 		}
+	}
+	for _, i := range a.plan.PingPongs {
+		ping, pong := &a.Transfers[i].Route, &a.Transfers[i].PingPong.Reply
+		a.connects = a.connects || ping.Executor.Kind.IsNIC()
+		a.lends = a.lends || borrows(ping) || borrows(pong) || ping.Executor.Kind.OnGPU() && ping.Executor.Rank != pong.Executor.Rank
 	}
 	if threads > host.MaxThreads {
 		return fmt.Errorf("the test needs %d CPU threads on one rank; the limit is %d", threads, host.MaxThreads)
@@ -141,6 +145,12 @@ func (a *attempt) makePlan() (err error) {
 		a.boundSubIterations()
 	}
 	return nil
+}
+
+// borrows reports whether a GPU uses memory of another rank.
+func borrows(r *transfer.Route) bool {
+	remote := func(m transfer.Memory) bool { return m.Rank != r.Executor.Rank }
+	return r.Executor.Kind.OnGPU() && (slices.ContainsFunc(r.Sources, remote) || slices.ContainsFunc(r.Destinations, remote))
 }
 
 // boundSubIterations turns endless sub-iterations into endless iterations, each short enough to be interrupted.

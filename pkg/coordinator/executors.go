@@ -19,7 +19,8 @@ type localExecutor struct {
 	time   series
 	jobs   []series
 	// cus has, for each job, those of each kept sample.
-	cus [][][]transfer.CU
+	cus  [][][]transfer.CU
+	laps []lapCounts
 }
 
 // prepare fills the buffers, makes the executors and connects those that have another end.
@@ -31,7 +32,7 @@ func (a *attempt) prepare(ctx context.Context) error {
 	var offers []executor.Offer
 	err = a.step(ctx, collective.StageConnect, func(ctx context.Context) error {
 		var failures []error
-		for _, setup := range a.setups() {
+		for _, setup := range append(a.setups(), a.pingPongSetups()...) {
 			made, err := executor.New(ctx, setup)
 			if err != nil {
 				if failures = append(failures, blameAll(setup, err)); !a.KeepGoing {
@@ -55,8 +56,8 @@ func (a *attempt) prepare(ctx context.Context) error {
 func newLocalExecutor(made executor.Executor, setup *executor.Setup) *localExecutor {
 	jobs := len(setup.Jobs)
 	return &localExecutor{
-		Executor: made, setup: setup, jobs: make([]series, jobs), cus: make([][][]transfer.CU, jobs),
-		sample: executor.Sample{Jobs: make([]time.Duration, jobs), CUs: make([][]transfer.CU, jobs)},
+		Executor: made, setup: setup, jobs: make([]series, jobs), cus: make([][][]transfer.CU, jobs), laps: make([]lapCounts, jobs),
+		sample: executor.Sample{Jobs: make([]time.Duration, jobs), CUs: make([][]transfer.CU, jobs), Laps: make([][]time.Duration, jobs)},
 	}
 }
 
@@ -70,6 +71,13 @@ func blameAll(setup *executor.Setup, err error) error {
 		failures[j] = setup.Jobs[j].Fail(err)
 	}
 	return errors.Join(failures...)
+}
+
+func (a *attempt) newSetup(device transfer.Device, passive bool) *executor.Setup {
+	return &executor.Setup{
+		Device: device, Passive: passive, Options: &a.Options, Cluster: a.cluster,
+		GPUs: a.reusing, Timeout: a.config.Timeout, Warn: a.doubt,
+	}
 }
 
 // setups describes this rank's executors: the active ones in the order of the plan, and the far ends of NIC transfers.
@@ -87,19 +95,16 @@ func (a *attempt) setups() []*executor.Setup {
 		return jobs[index]
 	}
 	for _, b := range a.buffers {
-		if b.Destination {
+		if b.receivesData() {
 			job(b.Transfer).To[b.Position] = b.Address
-		} else {
+		} else if !b.flag {
 			job(b.Transfer).From[b.Position] = b.Address
 		}
 	}
 
 	var setups []*executor.Setup
 	add := func(device transfer.Device, passive bool) *executor.Setup {
-		setups = append(setups, &executor.Setup{
-			Device: device, Passive: passive, Options: &a.Options, Cluster: a.cluster,
-			GPUs: a.reusing, Timeout: a.config.Timeout, Warn: a.doubt,
-		})
+		setups = append(setups, a.newSetup(device, passive))
 		return setups[len(setups)-1]
 	}
 	rank, passive := a.group.Rank(), map[transfer.Device]*executor.Setup{}

@@ -112,10 +112,11 @@ func (a *attempt) assign(err error) ([]blame, error) {
 	concerned := func(m transfer.Memory) bool {
 		return m.Rank == rank && (!oneGPU || m.Kind.OnGPU() && m.Index == full.Index)
 	}
+	uses := func(r *transfer.Route) bool {
+		return r.Executor.Rank == rank && !oneGPU || slices.ContainsFunc(r.Sources, concerned) || slices.ContainsFunc(r.Destinations, concerned)
+	}
 	for i := range a.Transfers {
-		t := &a.Transfers[i]
-		uses := t.Executor.Rank == rank && !oneGPU || slices.ContainsFunc(t.Sources, concerned) || slices.ContainsFunc(t.Destinations, concerned)
-		if uses && a.failed[i] == nil {
+		if slices.ContainsFunc(a.Transfers[i].Routes(), uses) && a.failed[i] == nil {
 			blames = append(blames, blame{i, err.Error(), stuck})
 		}
 	}

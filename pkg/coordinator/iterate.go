@@ -159,16 +159,21 @@ func (a *attempt) commit(elapsed time.Duration) {
 		c.stride *= 2
 	}
 	keep := c.iterations%c.stride == 0
-	add := func(s *series, elapsed time.Duration) {
-		ns := float64(elapsed) / float64(a.Options.SubIterations)
+	add := func(s *series, elapsed time.Duration, repeats int) {
+		ns := float64(elapsed) / float64(repeats)
 		s.sum += ns
 		s.samples = sampled(s.samples, ns, thin, keep)
 	}
-	add(&c.aggregate, elapsed)
+	add(&c.aggregate, elapsed, a.Options.SubIterations)
 	for _, e := range a.executors {
-		add(&e.time, e.sample.Executor)
+		add(&e.time, e.sample.Executor, a.Options.SubIterations)
 		for j := range e.jobs {
-			add(&e.jobs[j], e.sample.Jobs[j])
+			repeats := a.Options.SubIterations
+			if laps := e.sample.Laps[j]; len(laps) > 0 {
+				repeats = len(laps)
+				e.laps[j].add(laps)
+			}
+			add(&e.jobs[j], e.sample.Jobs[j], repeats)
 			if e.sample.CUs[j] != nil {
 				e.cus[j] = sampled(e.cus[j], e.sample.CUs[j], thin, keep)
 			}

@@ -35,6 +35,7 @@ type report struct {
 	// The plan gives their order, and the iteration count their length.
 	Times        []byte
 	CUs          map[int][][]transfer.CU
+	RoundTrips   []roundTrips
 	Doubts       []doubt
 	ChecksOnHost bool
 }
@@ -51,7 +52,10 @@ func (a *attempt) report() report {
 		put(&a.clock.aggregate)
 	}
 	for _, e := range a.executors {
-		if e.setup.Passive {
+		if e.setup.PingPong {
+			r.RoundTrips = append(r.RoundTrips, a.roundTrips(e)...)
+		}
+		if e.setup.Passive || e.setup.PingPong {
 			continue
 		}
 		put(&e.time)
@@ -90,6 +94,7 @@ func (a *attempt) result(ctx context.Context, partial bool) (*transfer.Result, e
 	result := a.emptyResult()
 	result.Iterations, result.SampleStride, result.Partial = a.clock.iterations, a.clock.stride, partial
 	a.addTimes(result, reports)
+	addRoundTrips(result, reports)
 	a.addWarnings(result, reports)
 	return result, nil
 }

@@ -39,7 +39,7 @@ const (
 // Pause is what a rank can show of a test at a moment.
 type Pause struct {
 	Moment Moment
-	// Buffers are those that this rank owns.
+	// Buffers are those that this rank owns, but for the flags of ping-pongs.
 	Buffers []Buffer
 }
 
@@ -104,7 +104,7 @@ func (a *attempt) measure(ctx context.Context) (*transfer.Result, error) {
 			return nil, err
 		}
 	}
-	if len(a.plan.Executors) == 0 {
+	if len(a.plan.Executors)+len(a.plan.PingPongs) == 0 {
 		return a.emptyResult(), nil
 	}
 	if err := a.pause(ctx, Prepared); err != nil {
@@ -167,7 +167,7 @@ func (a *attempt) pause(ctx context.Context, moment Moment) error {
 	}
 	pause := Pause{Moment: moment}
 	for _, b := range a.buffers {
-		if b.owned {
+		if b.owned && !b.flag {
 			pause.Buffers = append(pause.Buffers, b.Buffer)
 		}
 	}

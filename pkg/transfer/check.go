@@ -15,6 +15,8 @@ const MaxSubExecutors = 65535
 // CheckTransfer returns why a transfer cannot run on the cluster, or nil. It touches no hardware.
 func CheckTransfer(t *Transfer, options *Options, cluster topology.Cluster) error {
 	switch {
+	case t.PingPong != nil:
+		return checker{options, cluster}.pingPong(t)
 	case t.Bytes <= 0 || t.Bytes%4 != 0:
 		return fmt.Errorf("the size must be a positive multiple of 4 bytes, not %d", t.Bytes)
 	case t.SubExecutors < 1 || t.SubExecutors > MaxSubExecutors:

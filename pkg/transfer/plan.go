@@ -13,6 +13,8 @@ import (
 type Plan struct {
 	// Executors is ordered by rank, kind and index.
 	Executors []PlannedExecutor
+	// PingPongs are the positions of the ping-pongs, which belong to no executor.
+	PingPongs []int
 	Warnings  []Warning
 }
 
@@ -53,6 +55,10 @@ func NewPlan(transfers []Transfer, options *Options, cluster topology.Cluster, s
 		if err := CheckTransfer(t, options, cluster); err != nil {
 			return Plan{}, fmt.Errorf("transfer %d (%s): %w", i, t.Format(len(cluster) > 1), err)
 		}
+		if t.PingPong != nil {
+			plan.PingPongs = append(plan.PingPongs, i)
+			continue
+		}
 		device, _, _ := t.Devices(cluster) // checked above
 		position, ok := positions[device]
 		if !ok {
@@ -70,6 +76,9 @@ func NewPlan(transfers []Transfer, options *Options, cluster topology.Cluster, s
 		if err := plan.checkExecutor(e, transfers, options, cluster); err != nil {
 			return Plan{}, err
 		}
+	}
+	if err := plan.checkPingPongs(transfers, options, cluster); err != nil {
+		return Plan{}, err
 	}
 	return plan, nil
 }

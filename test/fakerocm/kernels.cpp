@@ -50,6 +50,9 @@ template <int FLOATS> constexpr auto variantOf = variantAmong<FLOATS, 1, 2, 3, 4
 template <> Kernel findKernel<WAVE>(const std::string &name) {
   if (name == "fill") return entry<fill>(Style::Plain, DataThreads);
   if (name == "check") return entry<check>(Style::Plain, DataThreads);
+  if (name == "pingpong") return entry<pingpong>(Style::Polling, WAVE);
+  if (name == "clock_skew") return entry<clock_skew>(Style::Polling, WAVE);
+  if (name == "empty") return entry<empty>(Style::Plain, 1024);
 
   unsigned unroll, floats, temporal, bound;
   if (sscanf(name.c_str(), "transfer_u%u_w%u_t%u_b%u", &unroll, &floats, &temporal, &bound) != 4) return {};

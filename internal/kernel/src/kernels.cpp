@@ -20,6 +20,8 @@ VARIANTS
 
 #ifdef COMMON
 #include "data.h"
+#include "pingpong.h"
+#include "probes.h"
 #endif
 
 #ifdef BULK

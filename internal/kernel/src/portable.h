@@ -1,6 +1,7 @@
 // The little that differs between AMD, NVIDIA and the host.
 #pragma once
 
+typedef unsigned char u8;
 typedef unsigned int u32;
 typedef unsigned long long u64;
 
@@ -14,7 +15,7 @@ enum { NonTemporalLoads = 1, NonTemporalStores = 2 };
 #if defined(HOST_SHIM)
 
 // The host runs the threads of a block one after another, so a kernel may not pass data across a barrier.
-// Whoever includes this defines WAVE and these functions.
+// Whoever includes this defines WAVE and these functions, and includes <sched.h> first.
 #define DEVICE inline
 #define KERNEL(BOUND) static void
 #define GLOBAL
@@ -28,6 +29,11 @@ DEVICE void waveBarrier() {}
 DEVICE void systemFence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 DEVICE u32 uniform(u32 value) { return value; }
 DEVICE void atomicMin(u64 *least, u64 value) { if (value < *least) *least = value; }
+DEVICE u8 loadFlag(const u8 *flag) { return __atomic_load_n(flag, __ATOMIC_RELAXED); }
+DEVICE void storeFlag(u8 *flag, u8 value) { __atomic_store_n(flag, value, __ATOMIC_RELAXED); }
+// Blocks that wait for each other may outnumber the host's cores.
+constexpr u64 EagerPolls = 1;
+DEVICE void giveWay() { sched_yield(); }
 template <int TEMPORAL, class T> DEVICE T load(const T *from) { return *from; }
 template <int TEMPORAL, class T> DEVICE void store(T *to, T value) { *to = value; }
 
@@ -93,6 +99,11 @@ DEVICE u32 uniform(u32 value) { return __builtin_amdgcn_readfirstlane(value); }
 DEVICE void atomicMin(GLOBAL u64 *least, u64 value) {
   __hip_atomic_fetch_min(least, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 }
+// A flag is seen by, and may come from, any device of the system.
+DEVICE u8 loadFlag(const GLOBAL u8 *flag) { return __hip_atomic_load(flag, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_SYSTEM); }
+DEVICE void storeFlag(GLOBAL u8 *flag, u8 value) { __hip_atomic_store(flag, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_SYSTEM); }
+constexpr u64 EagerPolls = 1024;
+DEVICE void giveWay() {}
 
 template <int TEMPORAL, class T> DEVICE T load(const GLOBAL T *from) {
   return TEMPORAL & NonTemporalLoads ? __builtin_nontemporal_load(from) : *from;
@@ -125,6 +136,16 @@ DEVICE u32 uniform(u32 value) { return value; }
 DEVICE void atomicMin(GLOBAL u64 *least, u64 value) {
   asm volatile("red.global.min.u64 [%0], %1;" ::"l"(least), "l"(value) : "memory");
 }
+DEVICE u8 loadFlag(const GLOBAL u8 *flag) {
+  u32 value;
+  asm volatile("ld.relaxed.sys.global.u8 %0, [%1];" : "=r"(value) : "l"(flag) : "memory");
+  return value;
+}
+DEVICE void storeFlag(GLOBAL u8 *flag, u8 value) {
+  asm volatile("st.relaxed.sys.global.u8 [%0], %1;" ::"l"(flag), "r"((u32)value) : "memory");
+}
+constexpr u64 EagerPolls = 1024;
+DEVICE void giveWay() {}
 
 #ifndef LD
 #define LD "ld.global.cs"
