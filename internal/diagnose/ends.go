@@ -20,7 +20,7 @@ func (s *search) suspects(g *group) []*end {
 // under less and less load. These rounds are not quiet, so they count against nobody.
 func (s *search) thinOut(ctx context.Context) error {
 	load := len(s.largestGroup().stations) / 4
-	for rounds := 0; s.kind.paired() && load > mostQuietTrials && rounds < s.patience(); rounds++ {
+	for rounds := 0; load > mostQuietTrials && rounds < s.patience(); rounds++ {
 		var round []*trial
 		most := 0
 		for _, g := range s.groups {

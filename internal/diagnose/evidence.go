@@ -93,10 +93,10 @@ func (e *evidence) add(t *trial) {
 
 func (e *evidence) failures() []*trial { return filter(e.trials, (*trial).failed) }
 
-func (e *evidence) last() *trial { return e.trials[len(e.trials)-1] }
-
 // path is the way from one station to another, of which something is known that its ends do not explain.
 type path struct {
 	from, to *station
 	evidence
 }
+
+func (p *path) group() *group { return p.from.group }

@@ -3,15 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-)
-
-const (
-	// More than fewPaths bad paths in a group have a common cause.
-	fewPaths = 4
-	// A fault of one path in widespread is how the cluster is built.
-	widespread = 5
 )
 
 // screenAllPairs takes every pair that screening left out, in both directions at once.
@@ -40,6 +32,8 @@ func (s *search) screenAllPairs(ctx context.Context) error {
 		for _, t := range round {
 			if t.failed() || t.stalled() || t.standing < passShare {
 				s.learn(t)
+			} else if t.GBps < s.threshold() {
+				s.unkept++
 			}
 		}
 	}
@@ -89,7 +83,7 @@ func (s *search) bookAcross(fromRail, toRail *group) *trial {
 // examinePaths retests, on a quiet cluster, the paths whose bad figures no blamed part explains.
 func (s *search) examinePaths(ctx context.Context) error {
 	paths := s.suspectPaths()
-	byGroup := groupBy(paths, func(p *path) *group { return p.from.group })
+	byGroup := groupBy(paths, (*path).group)
 	for range s.patience() {
 		var round []*trial
 		for _, inGroup := range byGroup {
@@ -146,83 +140,11 @@ func (s *search) bookPaths(paths []*path) (trials []*trial) {
 		return nil
 	}
 	for _, p := range paths {
-		if len(trials) < p.from.group.quietLoad() && s.pathPending(p) && s.free(p.from) && s.free(p.to) {
+		if len(trials) < p.group().quietLoad() && s.pathPending(p) && s.free(p.from) && s.free(p.to) {
 			t := s.reserve(p.from, p.to)
 			t.suspect, t.long = &p.evidence, p.unsteady
 			trials = append(trials, t)
 		}
 	}
 	return trials
-}
-
-func (s *search) blamePaths(paths []*path) {
-	guilty := filter(paths, s.pathGuilty)
-	freed := filter(paths, func(p *path) bool { return p.retests > 0 && s.cleared(&p.evidence) })
-	untried := filter(paths, func(p *path) bool { return s.pathPending(p) && !s.pathGuilty(p) })
-	// Slow paths between ends that are fast with others, in numbers, are the shape of the fabric.
-	roundabout := filter(guilty, func(p *path) bool {
-		return len(p.failures()) == 0 && !p.unsteady && s.good(p.from.send) && s.good(p.to.receive)
-	})
-	switch {
-	case len(roundabout) > fewPaths && len(roundabout) > len(freed) && (len(roundabout)+len(untried))*widespread >= s.screened:
-		s.note("fabric: %s: %d of %d paths run at about %s even alone, and the others at %s; that many are taken to be the wiring",
-			s.kind, len(roundabout)+len(untried), s.screened, formatRate(typicalRate(roundabout)), formatRate(s.expected))
-		guilty = filter(guilty, func(p *path) bool { return !slices.Contains(roundabout, p) })
-	case len(freed) > 0 && (len(freed)+len(untried))*2*widespread >= s.screened:
-		s.noteCongestion(slices.Concat(freed, untried))
-	}
-	for _, inGroup := range groupBy(guilty, func(p *path) *group { return p.from.group }) {
-		s.blameWithin(inGroup[0].from.group, inGroup)
-	}
-	if len(untried) > 0 {
-		s.leaveOut("%s: %d paths that were slow under load and were not retested alone", s.kind, len(untried))
-	}
-}
-
-func (s *search) noteCongestion(paths []*path) {
-	slow := filter(paths, func(p *path) bool { return p.trials[0].GBps < s.threshold() })
-	if len(slow) > 1 {
-		s.note("fabric: %s: %d of %d paths fell to about %s under load, and those retested reach %s alone; something that they share is oversubscribed",
-			s.kind, len(slow), s.screened, formatRate(typicalRate(slow)), formatRate(s.expected))
-	}
-}
-
-func typicalRate(paths []*path) float64 {
-	return median(collect(paths, func(p *path) float64 { return p.trials[0].GBps }))
-}
-
-// blameWithin names each of a few bad paths, or what many of them have in common.
-func (s *search) blameWithin(g *group, guilty []*path) {
-	if len(guilty) <= fewPaths {
-		for _, p := range guilty {
-			s.blamePath(p)
-		}
-		return
-	}
-	activity := fmt.Sprintf("%s, at least %d paths", s.kind, len(guilty))
-	sign := s.signOf(&guilty[0].evidence)
-	if !g.withinHost {
-		s.report(s.accuse("fabric, "+g.name, activity, fabricAdvice, sign))
-		return
-	}
-	host := hostOf(g.stations[0].part.Rank)
-	s.report(s.accuse(s.name(host), activity, hostAdvice, sign), host)
-}
-
-func (s *search) blamePath(p *path) {
-	subject := fmt.Sprintf("link from %s to %s", s.name(p.from.part), s.name(p.to.part))
-	sign := s.signOf(&p.evidence)
-	finding := s.accuse(subject, string(s.kind), pathAdvice, sign)
-	if !s.soundElsewhere(p.from.send, p) || !s.soundElsewhere(p.to.receive, p) {
-		finding = s.accuse(subject, string(s.kind), undecidedAdvice, sign)
-		finding.Message += "; cannot tell which end is at fault"
-	}
-	s.report(finding, p.from.part, p.to.part)
-}
-
-// soundElsewhere reports whether an end of the path has done well with another partner.
-func (s *search) soundElsewhere(e *end, p *path) bool {
-	return slices.ContainsFunc(e.trials, func(t *trial) bool {
-		return (t.from != p.from || t.to != p.to) && !t.failed() && !t.stalled() && t.GBps >= s.threshold()
-	})
 }

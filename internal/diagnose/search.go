@@ -13,21 +13,23 @@ type search struct {
 	yardstick
 	// round numbers the round that is being put together, from 1.
 	round int
-	// trials holds what has been measured, but for the healthy paths of an all-pairs run.
+	// trials holds what has been measured, but for the ordinary paths of an all-pairs run.
 	trials []*trial
-	// screened counts the paths that screening has taken.
-	screened int
+	// screened counts the paths that screening has taken, and unkept those of them that were slow but are not in trials.
+	screened, unkept int
 }
 
 func newSearch(d *diagnosis, c *check) *search { return &search{diagnosis: d, check: c, round: 1} }
 
 func (s *search) run(ctx context.Context) error {
 	findingsBefore := len(s.verdict.Findings)
-	steps := []func(context.Context) error{s.screen, s.calibrate, s.thinOut, s.examineEnds}
+	steps := []func(context.Context) error{s.screen, s.calibrate, s.examineEnds, s.compareWithCeiling}
 	if s.kind.paired() {
-		steps = append(steps, s.screenAllPairs, s.crossRails, s.examinePaths)
+		steps = []func(context.Context) error{
+			s.screen, s.calibrate, s.screenAllPairs, s.thinOut, s.examineEnds, s.crossRails, s.examinePaths, s.compareWithCeiling,
+		}
 	}
-	for _, step := range append(steps, s.compareWithCeiling) {
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return err
 		}

@@ -18,6 +18,7 @@ const (
 	quartilesApart = 1.349
 	// enoughControls readings give a level and a noise. Twice as many are taken before anything is called slow.
 	enoughControls = 4
+	manyParts      = 16
 )
 
 // yardstick is what a healthy part of a check does.
@@ -34,7 +35,7 @@ func (y *yardstick) threshold() float64 { return y.share * y.expected }
 
 // expect takes the middle of the fastest large set of parts, so that bad ones may even be the majority.
 func (y *yardstick) expect(rates []float64) {
-	_, _, anchor := quartiles(filter(rates, func(rate float64) bool { return rate > 0 }))
+	_, _, anchor := quartiles(filter(rates, positive))
 	y.crowded = median(filter(rates, func(rate float64) bool { return rate >= passShare*anchor }))
 	y.expected, y.share = y.crowded, passShare
 }
@@ -51,13 +52,18 @@ func (y *yardstick) addControls(rates []float64) {
 }
 
 // calibrate measures cleared parts on a quiet cluster. Paths always need it: a busy fabric slows all of them alike.
+// Many parts that were measured on their own, and nearly all agree, are their own controls.
 func (s *search) calibrate(ctx context.Context) error {
-	if s.kind.paired() && len(s.largestGroup().stations) > 2 {
+	slow := func(t *trial) bool { return !t.failed() && t.GBps < s.threshold() }
+	switch {
+	case s.kind.paired() && len(s.largestGroup().stations) > 2:
 		if err := s.measureControls(ctx, 1); err != nil {
 			return err
 		}
+	case !s.kind.paired() && len(s.trials) > manyParts*max(len(filter(s.trials, slow)), 1):
+		s.addControls(ratesOf(s.trials))
 	}
-	if slices.ContainsFunc(s.trials, func(t *trial) bool { return !t.failed() && t.GBps < s.threshold() }) {
+	if slices.ContainsFunc(s.trials, slow) {
 		return s.measureControls(ctx, enoughControls)
 	}
 	return nil
@@ -80,11 +86,16 @@ func (s *search) measureControls(ctx context.Context, wanted int) error {
 		if err := s.measureAndLearn(ctx, round); err != nil {
 			return err
 		}
-		measured := filter(round, func(t *trial) bool { return t.GBps > 0 })
-		s.addControls(collect(measured, func(t *trial) float64 { return t.GBps }))
+		s.addControls(ratesOf(round))
 	}
 	return nil
 }
+
+func ratesOf(trials []*trial) []float64 {
+	return filter(collect(trials, func(t *trial) float64 { return t.GBps }), positive)
+}
+
+func positive(rate float64) bool { return rate > 0 }
 
 // bookControls takes turns among the good senders of a group, spread over its length.
 func (s *search) bookControls(g *group) []*trial {
