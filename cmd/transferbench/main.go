@@ -73,6 +73,9 @@ type reported struct{ error }
 func (r reported) Unwrap() error { return r.error }
 
 func exitStatus(err error) int {
+	if others, ok := errors.AsType[relayed](err); ok {
+		return others.status
+	}
 	if interrupt, ok := errors.AsType[collective.Interrupt](err); ok && interrupt.Signal != 0 {
 		return statusSignal + int(interrupt.Signal)
 	}

@@ -22,6 +22,8 @@ func (a *app) commands() []*cobra.Command {
 		a.cmdlineCommand(),
 		a.dryrunCommand(),
 		a.envvarsCommand(),
+		a.launchCommand(),
+		a.superviseCommand(),
 		a.presetsCommand(),
 	}
 }

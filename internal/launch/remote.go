@@ -101,7 +101,9 @@ func command(ctx context.Context, pipe io.Writer, o order) {
 		select {
 		case <-time.After(pulseInterval):
 		case <-interrupted:
-			signal, interrupted = signalOf(ctx), nil
+			if signal, interrupted = signalOf(ctx), nil; signal == syscall.SIGPIPE {
+				signal = syscall.SIGHUP // a rank heeds SIGPIPE only from its own output
+			}
 		}
 		err = encoder.Encode(signal)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"syscall"
 	"time"
 
 	"transferbench/pkg/collective"
@@ -84,11 +85,18 @@ func (p plan) verdict(ctx context.Context, outcomes []outcome) (int, error) {
 		failures = append(failures, fmt.Errorf("%d of the ranks did not end and had to be stopped", stopped))
 	}
 	switch {
-	case status != 0 || failures == nil:
-	case ctx.Err() != nil:
-		status = 128 + int(signalOf(ctx))
-	default:
+	case ctx.Err() != nil && (status > signalStatus || failures != nil):
+		status = signalStatus + int(signalOf(ctx))
+	case status == 0 && failures != nil:
 		status = 1
 	}
 	return status, errors.Join(failures...)
+}
+
+// signalOf is the signal that ended a context, or else a hang-up.
+func signalOf(ctx context.Context) syscall.Signal {
+	if interrupt, ok := errors.AsType[collective.Interrupt](context.Cause(ctx)); ok && interrupt.Signal != 0 {
+		return interrupt.Signal
+	}
+	return syscall.SIGHUP
 }

@@ -3,7 +3,6 @@ package launch
 import (
 	"context"
 	"encoding/gob"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,19 +10,19 @@ import (
 	"runtime"
 	"syscall"
 	"time"
-
-	"transferbench/pkg/collective"
 )
 
 const (
 	pulseInterval = 500 * time.Millisecond
 	// killDelay is how long a rank has to stop in good order after a hang-up.
 	killDelay = 3 * time.Second
+	// signalStatus is added to the number of a signal in an exit status.
+	signalStatus = 128
 	// startedLine tells the launcher, on standard error, that ssh has got through.
 	startedLine = "transferbench: supervising"
 )
 
-// order is the first thing that the launcher sends. Signals follow: 0 is a pulse, and any other is for the rank.
+// order is the first thing that the launcher sends. Signals for the rank follow, of which 0 is only a pulse.
 type order struct {
 	Env, Args []string
 	Dir       string
@@ -45,7 +44,7 @@ func Supervise(ctx context.Context, program string, stdin io.Reader, stdout, std
 		rank.Dir = o.Dir
 	}
 	rank.Env, rank.Stdout, rank.Stderr = append(rank.Environ(), o.Env...), stdout, stderr
-	rank.Cancel = func() error { return rank.Process.Signal(signalOf(ctx)) }
+	rank.Cancel = func() error { return rank.Process.Signal(syscall.SIGHUP) }
 	rank.WaitDelay = killDelay
 	// The rank dies with the thread that started it, even if the supervisor is killed.
 	rank.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
@@ -76,18 +75,10 @@ func obey(orders *gob.Decoder, rank *os.Process, timeout time.Duration, hangUp f
 	}
 }
 
-// signalOf is the signal that ended a context, or else a hang-up.
-func signalOf(ctx context.Context) syscall.Signal {
-	if interrupt, ok := errors.AsType[collective.Interrupt](context.Cause(ctx)); ok && interrupt.Signal != 0 {
-		return interrupt.Signal
-	}
-	return syscall.SIGHUP
-}
-
 // exitStatus is what a shell would give.
 func exitStatus(state *os.ProcessState) int {
 	if status := state.Sys().(syscall.WaitStatus); status.Signaled() {
-		return 128 + int(status.Signal())
+		return signalStatus + int(status.Signal())
 	}
 	return state.ExitCode()
 }
