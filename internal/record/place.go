@@ -58,6 +58,15 @@ func number(digits string) int {
 	return n
 }
 
+// executorRank is the rank that does the work of a route, or that of a device.
+func executorRank(path string) int {
+	if _, rest, isRoute := strings.Cut(path, "->"); isRoute {
+		path = rest
+	}
+	path = strings.TrimPrefix(path, "R")
+	return number(path[:endOfNumber(path, 0)])
+}
+
 // ReplaceRanks rewrites each rank of a path or key, its R included.
 func ReplaceRanks(text string, replace func(rank int) string) string {
 	var replaced strings.Builder
@@ -114,6 +123,20 @@ func (c *Cell) Places() []Place {
 		}
 	}
 	return distinct
+}
+
+// Ends returns the two parts whose link a figure measures: the NICs, or else the first and last part of its path.
+// A figure of the whole run has none.
+func (c *Cell) Ends() (from, to Place, ok bool) {
+	if c.NICs != nil {
+		return c.NICs[0], c.NICs[1], true
+	}
+	path, _, _ := strings.Cut(c.Path, "+")
+	places := Places(path)
+	if len(places) == 0 {
+		return from, to, false
+	}
+	return places[0], places[len(places)-1], true
 }
 
 // Reach is how far a figure's bytes travel.

@@ -49,10 +49,13 @@ type Cell struct {
 	Name string
 	// Path is a route, a device, a rank or nothing, each with its ranks.
 	Path string
-	// Test is zero for the figures of a summary.
-	Test         *TestInfo
+	// Test is the number of the test, and Options are those that it swept. A summary's figure has neither.
+	Test         int
+	Options      string
 	Bytes        int64
 	SubExecutors int
+	// Together counts the transfers that the same rank ran at the same time, this one included.
+	Together int
 
 	Unit Unit
 	// Value is the mean, as the text output shows it. If it is missing, Note says why.
@@ -65,14 +68,6 @@ type Cell struct {
 	Latency  *Latency
 	NICs     *[2]Place
 	Executor *Cell
-}
-
-// TestInfo is what the cells of one test have in common.
-type TestInfo struct {
-	Number int
-	// Transfers counts those that ran at once.
-	Transfers int
-	Options   string
 }
 
 // Trust is how far a figure can be relied on.
@@ -144,14 +139,18 @@ func (r *Result) start(run Run) error {
 
 func (r *Result) addTest(test *Test) error {
 	r.Warnings = appendNew(r.Warnings, test.Warnings)
-	info := &TestInfo{test.Number, len(test.Transfers), test.Options}
+	together := map[int]int{}
+	for i := range test.Transfers {
+		together[executorRank(test.Transfers[i].Path)]++
+	}
 	first := len(r.Cells)
 	var all Trust
 	for i := range test.Transfers {
 		if test.Transfers[i].Key == "" {
 			return fmt.Errorf("transfer %d has no key", i)
 		}
-		cell := transferCell(&test.Transfers[i], info)
+		cell := transferCell(&test.Transfers[i], test)
+		cell.Together = together[executorRank(cell.Path)]
 		if r.Cells = append(r.Cells, cell); cell.Value.Known() {
 			all.include(cell)
 			r.trust.include(cell)
@@ -160,7 +159,8 @@ func (r *Result) addTest(test *Test) error {
 	transfers := r.Cells[first:]
 	for i := range test.Executors {
 		e := &test.Executors[i]
-		cell := bandwidthCell(OfExecutor, e.Key, e.Device, &e.Timing, info)
+		cell := bandwidthCell(OfExecutor, e.Key, e.Device, &e.Timing, test)
+		cell.Together = together[executorRank(cell.Path)]
 		for _, position := range e.Transfers {
 			if position < 0 || position >= len(transfers) {
 				return fmt.Errorf("executor %d lists transfer %d, which the test does not have", i, position)
@@ -172,14 +172,14 @@ func (r *Result) addTest(test *Test) error {
 		r.Cells = append(r.Cells, cell)
 	}
 	if len(test.Executors) > 1 {
-		cell := bandwidthCell(OfAggregate, "aggregate with "+test.Executors[0].Key, "", &test.Aggregate, info)
+		cell := bandwidthCell(OfAggregate, "aggregate with "+test.Executors[0].Key, "", &test.Aggregate, test)
 		cell.Trust = all
 		r.Cells = append(r.Cells, cell)
 	}
 	return nil
 }
 
-func transferCell(t *Transfer, test *TestInfo) *Cell {
+func transferCell(t *Transfer, test *Test) *Cell {
 	cell := bandwidthCell(OfTransfer, t.Key, t.Path, &t.Timing, test)
 	if strings.HasPrefix(t.Key, t.Path) {
 		cell.Path = t.Key[:len(t.Path)] // one string instead of two, a quarter of a million times
@@ -199,16 +199,16 @@ func transferCell(t *Transfer, test *TestInfo) *Cell {
 	return cell
 }
 
-func bandwidthCell(kind Kind, key, path string, t *Timing, test *TestInfo) *Cell {
+func bandwidthCell(kind Kind, key, path string, t *Timing, test *Test) *Cell {
 	return &Cell{
-		Key: key, Kind: kind, Name: string(kind), Path: path, Test: test, Bytes: t.Bytes,
+		Key: key, Kind: kind, Name: string(kind), Path: path, Test: test.Number, Options: test.Options, Bytes: t.Bytes,
 		Unit: GBps, Value: positive(float64(t.GBps)), Samples: newSpread(t.SamplesNs).bandwidth(t.Bytes),
 	}
 }
 
 func (r *Result) figureCell(f *Figure) *Cell {
 	cell := &Cell{
-		Key: f.Key, Kind: OfProbe, Name: f.Name, Path: f.Path, Test: &TestInfo{},
+		Key: f.Key, Kind: OfProbe, Name: f.Name, Path: f.Path,
 		Unit: f.Unit, Value: f.Value, Note: cmp.Or(f.Reason, f.Note), Samples: newSpread(f.Samples), Trust: Trust{f.Validation, f.Doubts},
 	}
 	if len(f.Samples) == 0 {

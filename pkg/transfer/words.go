@@ -35,13 +35,14 @@ type words struct {
 
 // newWords drops the line's comment, and undoes what word processors and web pages do to plain text.
 func newWords(line string) words {
-	line, _, _ = strings.Cut(strings.Map(plain, line), "#")
+	line, _, _ = strings.Cut(strings.Map(Plain, line), "#")
 	line, _, _ = strings.Cut(line, "//")
 	return words{strings.TrimRight(line, " "), 1}
 }
 
-// plain maps one character to one, so that columns stay true.
-func plain(r rune) rune {
+// Plain gives the ASCII space, dash or arrowhead that a pasted character stands for.
+// It maps one character to one, so that columns stay true.
+func Plain(r rune) rune {
 	const fullWidthOffset = '！' - '!'
 	switch {
 	case r >= ' ' && r < utf8.RuneSelf:

@@ -1,0 +1,158 @@
+package verdict
+
+import "math"
+
+// Five runs or ten samples say little about one cell's noise. Student's t makes up for that with a margin so wide,
+// once 250,000 cells share the risk of a false alarm, that a large loss hides in it. But cells are alike. So we
+// learn from all of them which levels of noise occur, and how often, and weigh each cell's own estimate against
+// that (empirical Bayes). A lone cell gets about Student's margin; many that agree get that of known noise.
+//
+// Noise is a standard deviation of logarithms, so 0.01 is about 1%.
+
+const (
+	// Levels of noise are told apart on a scale from 0.01% to 400%.
+	leastNoise      = 1e-4
+	levelsPerOctave = 4
+	levels          = 62
+
+	// Before any cell is seen, noise is taken to be usualNoise, give or take a factor of priorFactor.
+	// That belief counts for as much as priorCells cells.
+	usualNoise  = 0.015
+	priorFactor = 4
+	priorCells  = 8
+
+	learningRounds = 60
+)
+
+// estimate is what the data of one cell says about its noise.
+type estimate struct {
+	// freedom is the degrees of freedom behind the level, or 0 if there is no estimate.
+	level, freedom int
+	// class keeps apart cells that cannot be expected to be alike.
+	class int
+}
+
+func levelOf(noise float64) int {
+	if !(noise > leastNoise) {
+		return 0
+	}
+	return int(min(levels-1, math.Round(levelsPerOctave*math.Log2(noise/leastNoise))))
+}
+
+func noiseAt(level int) float64 { return leastNoise * math.Exp2(float64(level)/levelsPerOctave) }
+
+// belief gives each level of noise a probability.
+type belief [levels]float64
+
+// margins returns for each estimate the loss that noise alone exceeds with no more than that risk.
+func margins(estimates []estimate, risk float64) []float64 {
+	type population struct{ freedom, class int }
+	counts := map[population]*[levels]float64{}
+	for _, e := range estimates {
+		p := population{e.freedom, e.class}
+		if counts[p] == nil {
+			counts[p] = new([levels]float64)
+		}
+		counts[p][e.level]++
+	}
+	tables := map[population]*[levels]float64{}
+	for p, count := range counts {
+		tables[p] = marginTable(count, p.freedom, risk)
+	}
+	result := make([]float64, len(estimates))
+	for i, e := range estimates {
+		result[i] = tables[population{e.freedom, e.class}][e.level]
+	}
+	return result
+}
+
+// marginTable gives the margin of each estimated level that occurs in a population, given how often each does.
+func marginTable(counts *[levels]float64, freedom int, risk float64) *[levels]float64 {
+	var table [levels]float64
+	if freedom == 0 {
+		return &table
+	}
+	evidence := map[int]*belief{}
+	for level, count := range counts {
+		if count > 0 {
+			evidence[level] = likelihood(level, freedom)
+		}
+	}
+	prior := priorBelief()
+	learned := prior
+	for range learningRounds {
+		var next belief
+		next.add(&prior, priorCells)
+		for level, count := range counts {
+			if count > 0 {
+				posterior := learned.given(evidence[level])
+				next.add(&posterior, count)
+			}
+		}
+		learned = next
+	}
+	for level, seen := range evidence {
+		posterior := learned.given(seen)
+		table[level] = posterior.margin(risk)
+	}
+	return &table
+}
+
+func priorBelief() (prior belief) {
+	for level := range prior {
+		z := math.Log(noiseAt(level)/usualNoise) / math.Log(priorFactor)
+		prior[level] = math.Exp(-z * z / 2)
+	}
+	return prior.normalised()
+}
+
+// likelihood is in proportion to the chance, under each true level, of estimating this one: a chi-squared density.
+func likelihood(estimated, freedom int) *belief {
+	var chances belief
+	for level := range chances {
+		ratio := math.Pow(noiseAt(estimated)/noiseAt(level), 2)
+		chances[level] = math.Exp(float64(freedom) / 2 * (math.Log(ratio) + 1 - ratio))
+	}
+	return &chances
+}
+
+func (b belief) given(evidence *belief) belief {
+	for level := range b {
+		b[level] *= evidence[level]
+	}
+	return b.normalised()
+}
+
+func (b belief) normalised() belief {
+	var sum float64
+	for _, p := range b {
+		sum += p
+	}
+	for level := range b {
+		b[level] /= sum
+	}
+	return b
+}
+
+func (b *belief) add(other *belief, weight float64) {
+	for level := range b {
+		b[level] += weight * other[level]
+	}
+}
+
+// margin bisects for the loss that is exceeded with that risk, when noise is normal at each believed level.
+func (b *belief) margin(risk float64) float64 {
+	low, high := 0.0, 8*noiseAt(levels-1)
+	for high-low > leastNoise {
+		loss, chance := (low+high)/2, 0.0
+		for level, p := range b {
+			chance += p * math.Erfc(loss/noiseAt(level)/math.Sqrt2) / 2
+		}
+		if chance > risk {
+			low = loss
+		} else {
+			high = loss
+		}
+	}
+	return high
+}

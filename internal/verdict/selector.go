@@ -1,0 +1,204 @@
+package verdict
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"transferbench/internal/record"
+	"transferbench/pkg/settings"
+)
+
+// Selector picks figures. What it leaves unset picks any.
+type Selector struct {
+	Preset string `toml:"preset,omitempty"`
+	// GPU is a model, in whole words of its name, or an architecture.
+	GPU string `toml:"gpu,omitempty"`
+	// Figure is "executor", "aggregate" or the name of a summary's figure. Unset, it picks transfers and probes.
+	Figure       string  `toml:"figure,omitempty"`
+	Path         Pattern `toml:"path,omitempty"`
+	Reach        Reach   `toml:"reach,omitempty"`
+	Test         Count   `toml:"test,omitzero"`
+	Bytes        Count   `toml:"bytes,omitzero"`
+	SubExecutors Count   `toml:"sub_executors,omitzero"`
+	Together     Count   `toml:"together,omitzero"`
+	// Options are all those that a sweep changed.
+	Options *string `toml:"options"`
+}
+
+// Count is a positive whole number, which may be written like a size: "256M".
+type Count int64
+
+// UnmarshalTOML reads a number or a size.
+func (c *Count) UnmarshalTOML(value any) error {
+	n, err := settings.ParseInt(fmt.Sprint(value))
+	if err != nil {
+		return err
+	}
+	*c = Count(n)
+	return settings.AtLeast(1).Check(n)
+}
+
+func (c Count) admits(n int64) bool { return c == 0 || int64(c) == n }
+
+// Reach is a record.Reach in a limits file.
+type Reach record.Reach
+
+// UnmarshalText accepts the name of a reach.
+func (r *Reach) UnmarshalText(text []byte) error {
+	reach := record.Reach(strings.ToLower(strings.TrimSpace(string(text))))
+	if !slices.Contains([]record.Reach{record.WithinDevice, record.WithinHost, record.AcrossRanks}, reach) {
+		return errors.New(`must be "device", "host" or "cluster"`)
+	}
+	*r = Reach(reach)
+	return nil
+}
+
+// Pattern matches paths. It is a route or a device in the transfer language, where a star stands for any index or,
+// on its own, for anything. Without a rank, a location matches on every rank.
+type Pattern struct {
+	text    string
+	matcher *regexp.Regexp
+}
+
+var (
+	patternArrow    = regexp.MustCompile(`\s*-*>\s*|\s+`)
+	patternRank     = regexp.MustCompile(`^R(\d+|\*)$`)
+	patternMemory   = regexp.MustCompile(`(?:R(\d+|\*))?([A-Z])(\d+|\*)`)
+	patternExecutor = regexp.MustCompile(`^` + patternMemory.String() + `([A-Z]?(?:\.(?:\d+|\*)[A-Z]?)?)$`)
+)
+
+// UnmarshalText compiles a pattern.
+func (p *Pattern) UnmarshalText(text []byte) (err error) {
+	parts := patternArrow.Split(strings.ToUpper(strings.Trim(string(text), "() ")), -1)
+	var expressions []string
+	switch {
+	case len(parts) == 3:
+		expressions = []string{memoryExpression(parts[0]), executorExpression(parts[1]), memoryExpression(parts[2])}
+	case len(parts) != 1:
+	case parts[0] == "*":
+		expressions = []string{".*"}
+	case patternRank.MatchString(parts[0]):
+		expressions = []string{"R" + numberExpression(parts[0][1:])}
+	default:
+		expressions = []string{executorExpression(parts[0])}
+	}
+	if len(expressions) == 0 || slices.Contains(expressions, "") {
+		return fmt.Errorf(`%s is no path pattern; write it like "G*->G*->G*", "*->D0->*" or "G3"`, settings.Quote(string(text)))
+	}
+	p.text = strings.Join(parts, "->")
+	p.matcher, err = regexp.Compile("^" + strings.Join(expressions, "->") + `(\+.*)?$`) // a ping-pong matches by its way out
+	return err
+}
+
+// MarshalText writes the pattern in its plain form.
+func (p Pattern) MarshalText() ([]byte, error) { return []byte(p.text), nil }
+
+const anyLocations = `[^>]+`
+
+func numberExpression(number string) string {
+	if number == "" || number == "*" {
+		return `\d+`
+	}
+	return number
+}
+
+func locationExpression(match []string) string {
+	return "R" + numberExpression(match[1]) + match[2] + numberExpression(match[3])
+}
+
+// memoryExpression and executorExpression return "" for what is no pattern.
+func memoryExpression(part string) (expression string) {
+	switch {
+	case part == "*":
+		return anyLocations
+	case part == "N" || part == "N0":
+		return "N"
+	case patternMemory.ReplaceAllString(part, "") != "":
+		return ""
+	}
+	for _, match := range patternMemory.FindAllStringSubmatch(part, -1) {
+		expression += locationExpression(match)
+	}
+	return expression
+}
+
+func executorExpression(part string) string {
+	switch match := patternExecutor.FindStringSubmatch(part); {
+	case part == "*":
+		return anyLocations
+	case match == nil:
+		return ""
+	case match[3] == "*" && match[4] == "":
+		return locationExpression(match) + `[A-Z.\d]*` // with any slot and sub-index
+	default:
+		return locationExpression(match) + strings.NewReplacer(".", `\.`, "*", `\d+`).Replace(match[4])
+	}
+}
+
+func (s *Selector) isFor(run *record.Run) bool {
+	return s.Preset == "" || strings.EqualFold(strings.TrimSpace(s.Preset), run.Preset)
+}
+
+// picks applies all of the selector but its preset and GPU, cheapest first.
+func (s *Selector) picks(cell *record.Cell) bool {
+	return s.Bytes.admits(cell.Bytes) && s.SubExecutors.admits(int64(cell.SubExecutors)) &&
+		s.Together.admits(int64(cell.Together)) && s.Test.admits(int64(cell.Test)) && s.picksFigure(cell) &&
+		(s.Options == nil || sameWords(*s.Options, cell.Options)) &&
+		(s.Path.matcher == nil || s.Path.matcher.MatchString(cell.Path)) &&
+		(s.Reach == "" || record.Reach(s.Reach) == cell.Reach())
+}
+
+func (s *Selector) picksFigure(cell *record.Cell) bool {
+	if s.Figure == "" {
+		return cell.Kind == record.OfTransfer || cell.Kind == record.OfProbe
+	}
+	return strings.EqualFold(strings.TrimSpace(s.Figure), cell.Name)
+}
+
+func sameWords(a, b string) bool {
+	sorted := func(text string) []string { return slices.Sorted(strings.FieldsSeq(strings.ToUpper(text))) }
+	return a == b || len(a) >= len(b) && slices.Equal(sorted(a), sorted(b))
+}
+
+// isModel matches whole words, so that H200 is not a GH200.
+func isModel(wanted, name, arch string) bool {
+	words := func(text string) string {
+		isBreak := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+		return " " + strings.Join(strings.FieldsFunc(strings.ToLower(text), isBreak), " ") + " "
+	}
+	return strings.Contains(words(name), words(wanted)) || words(arch) == words(wanted)
+}
+
+// title names a rule by what it selects, unless it has a name.
+func (r *Rule) title() string {
+	words := slices.DeleteFunc([]string{r.Preset, r.GPU, r.Figure, r.Path.text}, func(word string) bool { return word == "" })
+	add := func(isSet bool, format string, value any) {
+		if isSet {
+			words = append(words, fmt.Sprintf(format, value))
+		}
+	}
+	add(r.Reach != "", "in %s", r.Reach)
+	add(r.Test != 0, "test %d", r.Test)
+	add(r.SubExecutors != 0, "x%d", r.SubExecutors)
+	add(r.Bytes != 0, "%s", FormatBytes(int64(r.Bytes)))
+	add(r.Together > 1, "%d at once", r.Together)
+	if r.Options != nil {
+		add(*r.Options != "", "%s", *r.Options)
+	}
+	return cmp.Or(r.Name, strings.Join(words, " "), "every transfer")
+}
+
+// FormatBytes writes a size exactly, in the largest unit that divides it: 256M.
+func FormatBytes(bytes int64) string {
+	const units = "BKMGT"
+	unit := 0
+	for ; bytes != 0 && bytes%1024 == 0 && unit < len(units)-1; unit++ {
+		bytes /= 1024
+	}
+	return fmt.Sprintf("%d%c", bytes, units[unit])
+}
