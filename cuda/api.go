@@ -29,6 +29,8 @@ const (
 	registerPortable           = 1
 	rangeDMABuf                = 1
 	accessInStreamOrder        = 1
+	captureRelaxed             = 2
+	recordExternal             = 1
 	statusStubLibrary          = 34
 )
 
@@ -45,6 +47,8 @@ type api struct {
 	init, driverVersion, deviceCount, device, name, totalBytes, attribute, pciAddress, canAccessPeer driver.Func
 	retainContext, setContext, enablePeer, setFunctionAttribute                                      driver.Func
 	hostRegister, hostUnregister, rangeHandle, copy, copyBatch, copyBatch12                          driver.Func
+
+	beginCapture, endCapture, recordWithFlags, graphInstantiate, graphUpload, graphLaunch, graphDestroy, graphExecDestroy driver.Func
 
 	// Every batch has these attributes from its first entry on.
 	batchAttributes copyAttributes
@@ -86,6 +90,10 @@ func load(watch *guard.Guard) (*api, error) {
 		retainContext: need("cuDevicePrimaryCtxRetain"), setContext: need("cuCtxSetCurrent"), enablePeer: need("cuCtxEnablePeerAccess"),
 		setFunctionAttribute: need("cuFuncSetAttribute"),
 		hostRegister:         need("cuMemHostRegister_v2"), hostUnregister: need("cuMemHostUnregister"), copy: need("cuMemcpyAsync"),
+
+		beginCapture: need("cuStreamBeginCapture_v2"), endCapture: need("cuStreamEndCapture"), recordWithFlags: need("cuEventRecordWithFlags"),
+		graphInstantiate: need("cuGraphInstantiateWithFlags"), graphUpload: need("cuGraphUpload"), graphLaunch: need("cuGraphLaunch"),
+		graphDestroy: need("cuGraphDestroy"), graphExecDestroy: need("cuGraphExecDestroy"),
 
 		rangeHandle: library.Optional("cuMemGetHandleForAddressRange"),
 		copyBatch:   library.Optional("cuMemcpyBatchAsync_v2"),

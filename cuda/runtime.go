@@ -109,6 +109,7 @@ func (r *runtime) describe(d *device) (topology.GPU, error) {
 		ClockKHz:       1_000_000, // %globaltimer counts nanoseconds
 		Can: topology.Features{
 			MemoryKinds:    "CPHG",
+			BalancedBlocks: true,
 			PageableAccess: attribute(attributePageableAccess) != 0,
 			BatchedDMA:     r.copyBatch.Exists() || r.copyBatch12.Exists(),
 			BulkCopy:       major >= 9,
@@ -145,7 +146,9 @@ func (r *runtime) AllocHost(_ transfer.MemoryKind, node int, bytes int64) (gpu.M
 	}
 	d := r.startedDevice()
 	host.Touch(ctx, node, memory.Address(), bytes)
-	err = d.Do(func() error { return r.hostRegister.CallHeld(bytes, memory.Address(), uintptr(bytes), registerPortable) })
+	err = d.Do(func() error {
+		return r.hostRegister.CallHeld(bytes, memory.Address(), uintptr(bytes), registerPortable)
+	})
 	if err != nil {
 		return nil, errors.Join(err, memory.Free())
 	}

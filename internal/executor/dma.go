@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"errors"
+	"time"
 
 	"transferbench/internal/gpu"
 	"transferbench/pkg/transfer"
@@ -48,6 +49,8 @@ func (d *dma) prepare(on *queue, job *Job) error {
 		if err := on.stream.MarkStart(); err != nil {
 			return err
 		}
+		// The event is our instrument and no part of the copy.
+		on.start = time.Now()
 		if err := d.repeat(ctx, once); err != nil {
 			return err
 		}

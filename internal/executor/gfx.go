@@ -45,6 +45,14 @@ func (g gfx) parts(job *Job) ([]kernel.Part, error) {
 	return parts, nil
 }
 
+func (g gfx) tileBytes() int64 {
+	options := &g.Options.GFX
+	if options.WaveOrder != transfer.BalancedWaveOrder || !options.SingleTeam || options.WaveSubExecutors {
+		return 0
+	}
+	return int64(options.BlockSize * options.Unroll * options.WordSize * 4)
+}
+
 func (g gfx) wantedXCC(job *Job) (uint32, error) {
 	table, gpus := g.Options.GFX.XCCTable, len(g.Host().GPUs)
 	switch {

@@ -19,6 +19,8 @@ import (
 type kernelShape interface {
 	// parts splits a job among its sub-executors.
 	parts(job *Job) ([]kernel.Part, error)
+	// tileBytes is what a block moves for one ticket, or 0 if this shape draws none.
+	tileBytes() int64
 	// launch says how to run a table of parts. The launch's Kernel and marks are filled in afterwards.
 	launch(parts []kernel.Part, args kernel.TransferArgs) (kernel.ID, gpu.Launch)
 }
@@ -31,7 +33,7 @@ type kernels struct {
 
 type launch struct {
 	*queue
-	// table holds the parts and then their stamps. In device memory, reading it costs the kernel nothing.
+	// table holds the parts, their stamps and the ticket counters. In device memory, reading it costs the kernel nothing.
 	table    gpu.Memory
 	stampsAt uintptr
 	stamps   []kernel.Stamp
@@ -95,16 +97,30 @@ func (k *kernels) prepare(l *launch, shape kernelShape, order transfer.BlockOrde
 		return err
 	}
 	l.stamps = make([]kernel.Stamp, len(parts))
-	partBytes, stampBytes := len(kernel.SliceBytes(parts)), len(kernel.SliceBytes(l.stamps))
-	if l.table, err = k.device.Alloc(transfer.GPUDefault, int64(partBytes+stampBytes)); err != nil {
+	stampsAt := len(kernel.SliceBytes(parts))
+	size := stampsAt + len(kernel.SliceBytes(l.stamps))
+	ticketsAt := map[int]int{}
+	for _, j := range l.jobs {
+		if k.drawsTickets(&k.Jobs[j], shape.tileBytes()) {
+			ticketsAt[j], size = size, size+4*k.Options.SubIterations
+		}
+	}
+	if l.table, err = k.device.Alloc(transfer.GPUDefault, int64(size)); err != nil {
 		return err
 	}
-	l.stampsAt = l.table.Address() + uintptr(partBytes)
+	l.stampsAt = l.table.Address() + uintptr(stampsAt)
+	for i, j := range l.owners {
+		if at, ok := ticketsAt[j]; ok {
+			parts[i].Tickets = l.table.Address() + uintptr(at)
+		}
+	}
 	id, run := shape.launch(parts, kernel.TransferArgs{
 		Parts: l.table.Address(), Stamps: l.stampsAt,
 		PartCount: uint32(len(parts)), SubIterations: uint32(k.Options.SubIterations),
 	})
-	if err := k.device.Write(l.table.Address(), slices.Concat(kernel.SliceBytes(parts), kernel.SliceBytes(l.stamps))); err != nil {
+	table := make([]byte, size)
+	copy(table, kernel.SliceBytes(parts))
+	if err := k.device.Write(l.table.Address(), table); err != nil {
 		return err
 	}
 	if run.Kernel, err = k.device.Kernel(id); err != nil {
@@ -112,7 +128,22 @@ func (k *kernels) prepare(l *launch, shape kernelShape, order transfer.BlockOrde
 	}
 	run.MarkStart, run.MarkStop = k.Options.UseEvents, k.Options.UseEvents
 	l.submit = func(context.Context) error { return l.stream.Launch(&run) }
-	return k.openStream(l.queue)
+	if err := k.openStream(l.queue); err != nil {
+		return err
+	}
+	return l.stream.Prepare(&run)
+}
+
+// drawsTickets tells whether a job's blocks should take tiles as they become free. That costs each a little,
+// and pays once they fill the memory's bandwidth, when some are starved and would finish late.
+func (k *kernels) drawsTickets(job *Job, tileBytes int64) bool {
+	const leastTilesPerBlock, mostCounters = 4, 1 << 16
+	gpu, blocks := &k.Host().GPUs[k.Device.Index], job.Workers(k.Options.Data.BlockBytes)
+	if !gpu.Can.BalancedBlocks || tileBytes == 0 || 3*blocks <= gpu.CUs || k.Options.SubIterations > mostCounters {
+		return false
+	}
+	tiles := job.Bytes / tileBytes
+	return tiles >= int64(leastTilesPerBlock*blocks) && tiles < math.MaxInt32
 }
 
 func (k *kernels) Collect(sample *Sample) (err error) {

@@ -10,11 +10,11 @@ import (
 )
 
 const (
-	// A chunk is a whole number of cache lines, and each has an 8-byte barrier.
-	chunkAlignment, barrierBytes = 128, 8
-	// The kernel keeps two stores in flight, so loads need at least two more stages.
-	leastStages    = 4
-	bestChunkBytes = 8 << 10
+	// A chunk is a whole number of cache lines, and each stage has a record with its barrier.
+	chunkAlignment, stageBytes = 128, 16
+	// The kernel keeps two stores in flight, and memory is only kept busy by several times as many loads.
+	leastStages    = 8
+	bestChunkBytes = 16 << 10
 )
 
 // tdm shapes the bulk-copy kernel: the blocks of a transfer take turns at chunks, each through a ring of shared memory.
@@ -25,11 +25,11 @@ type tdm struct {
 
 func newTDM(_ context.Context, setup *Setup) (Executor, error) {
 	t := tdm{Setup: setup, sharedBytes: cmp.Or(setup.Options.TDM.SharedBytes, setup.Host().GPUs[setup.Device.Index].SharedBytes)}
-	t.chunkBytes = min(bestChunkBytes, (t.sharedBytes/leastStages-barrierBytes)/chunkAlignment*chunkAlignment)
+	t.chunkBytes = min(bestChunkBytes, (t.sharedBytes/leastStages-stageBytes)/chunkAlignment*chunkAlignment)
 	if t.chunkBytes <= 0 {
-		return nil, fmt.Errorf("TDM_LDS_BYTES=%d is too small for a ring: it needs %d", t.sharedBytes, leastStages*(chunkAlignment+barrierBytes))
+		return nil, fmt.Errorf("TDM_LDS_BYTES=%d is too small for a ring: it needs %d", t.sharedBytes, leastStages*(chunkAlignment+stageBytes))
 	}
-	t.stages = t.sharedBytes / (t.chunkBytes + barrierBytes)
+	t.stages = t.sharedBytes / (t.chunkBytes + stageBytes)
 	return newKernels(setup, t, setup.Options.TDM.BlockOrder)
 }
 
@@ -41,6 +41,8 @@ func (t tdm) parts(job *Job) ([]kernel.Part, error) {
 	}
 	return parts, nil
 }
+
+func (t tdm) tileBytes() int64 { return int64(t.chunkBytes) }
 
 func (t tdm) launch(parts []kernel.Part, args kernel.TransferArgs) (kernel.ID, gpu.Launch) {
 	return kernel.Bulk, gpu.Launch{

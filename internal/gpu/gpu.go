@@ -110,6 +110,8 @@ type Batch struct {
 
 // Stream is a queue of work with a pair of timing events. Nothing on it allocates.
 type Stream interface {
+	// Prepare readies a launch that will be repeated unchanged, and forgets the one before.
+	Prepare(launch *Launch) error
 	Launch(launch *Launch) error
 	// Copy uses a DMA engine wherever the runtime allows the choice.
 	Copy(to, from uintptr, bytes int64) error

@@ -8,11 +8,11 @@ type Team struct {
 	// Size counts sub-executors, and Waves the waves of each.
 	Size, Waves int
 	Unroll      int
-	// WaveOrder nests unroll, wave and sub-executor (CU), smallest stride first: UWC, UCW, WUC, WCU, CUW, CWU.
+	// WaveOrder nests unroll, wave and sub-executor (CU), smallest stride first: UWC, UCW, WUC, WCU, CUW, CWU, and WUC for tickets.
 	WaveOrder int
 }
 
-var waveOrders = [...]string{"UWC", "UCW", "WUC", "WCU", "CUW", "CWU"}
+var waveOrders = [...]string{"UWC", "UCW", "WUC", "WCU", "CUW", "CWU", "WUC"}
 
 // Part returns the work of one member on a range of bytes of each buffer. The buffers must be aligned alike.
 func (t Team) Part(member int, sources, destinations []uintptr, offset, bytes int64) Part {

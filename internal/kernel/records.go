@@ -21,6 +21,7 @@ type Part struct {
 	StepRows, FirstRow, WaveStride, UnrollStride uint32
 	RestRows, RestFirstRow, RestWaveStride       uint32
 	_                                            uint32
+	Tickets                                      uintptr
 }
 
 // Stamp tells when and where a part ran.

@@ -129,6 +129,8 @@ type Features struct {
 	BatchedDMA bool `json:"batched_dma"`
 	// BulkCopy means that the T executor can run.
 	BulkCopy bool `json:"bulk_copy"`
+	// BalancedBlocks means that the blocks of a kernel can draw their work from a counter.
+	BalancedBlocks bool `json:"balanced_blocks"`
 	// FabricHandles and FileHandles are the ways in which memory can be lent to another process.
 	FabricHandles bool `json:"fabric_handles"`
 	FileHandles   bool `json:"file_handles"`

@@ -65,6 +65,9 @@ const (
 	CopyKernel
 )
 
+// BalancedWaveOrder is order WUC with tiles that go to whichever block is free, where that is faster.
+const BalancedWaveOrder = 6
+
 // GFXOptions shapes the GPU kernel.
 type GFXOptions struct {
 	BlockOrder BlockOrder   `env:"GFX_BLOCK_ORDER"`
@@ -77,7 +80,7 @@ type GFXOptions struct {
 	// Temporal has bit 0 set for non-temporal loads and bit 1 for non-temporal stores.
 	Temporal int `env:"GFX_TEMPORAL"`
 	Unroll   int `env:"GFX_UNROLL"`
-	// WaveOrder nests unroll, wave and CU, smallest stride first: UWC, UCW, WUC, WCU, CUW, CWU.
+	// WaveOrder nests unroll, wave and CU, smallest stride first: UWC, UCW, WUC, WCU, CUW, CWU; or is BalancedWaveOrder.
 	WaveOrder int `env:"GFX_WAVE_ORDER"`
 	// WordSize is the number of floats in one load or store.
 	WordSize int `env:"GFX_WORD_SIZE"`
@@ -135,7 +138,7 @@ func DefaultOptions(host *topology.Host) Options {
 	}
 	switch {
 	case host.Runtime.Vendor == topology.NVIDIA:
-		options.GFX.Unroll, options.GFX.WaveOrder, options.GFX.Temporal = 8, 2, 3
+		options.GFX.Unroll, options.GFX.WaveOrder, options.GFX.Kernel = 6, BalancedWaveOrder, AutoKernel
 	case len(host.GPUs) > 0:
 		if unroll, ok := unrollByArch[host.GPUs[0].Arch]; ok {
 			options.GFX.Unroll = unroll

@@ -93,14 +93,15 @@ func (o *GFXOptions) Variables() []settings.Var {
 			"Stripe all sub-executors over the whole buffer, instead of giving each a slice.").
 			EchoEach("Each sub-executor has a slice of its own", "Sub-executors share the whole buffer"),
 		settings.Int("GFX_TEMPORAL", &o.Temporal, settings.Between(0, 3), "Non-temporal access: 0 none, 1 loads, 2 stores, 3 both.").
-			Default("`0`; NVIDIA `3`").EchoEach("Using ordinary loads and stores", "Using non-temporal loads",
+			EchoEach("Using ordinary loads and stores", "Using non-temporal loads",
 			"Using non-temporal stores", "Using non-temporal loads and stores"),
 		settings.Int("GFX_UNROLL", &o.Unroll, settings.OneOf(1, 2, 3, 4, 5, 6, 7, 8, 16, 32), "Words that a thread loads before it stores.").
-			Default("`4`; gfx906, gfx90a and NVIDIA `8`; gfx1250 `32`").Echo("Using an unroll factor of %v"),
-		settings.Int("GFX_WAVE_ORDER", &o.WaveOrder, settings.Between(0, 5),
-			"How unroll, wave and CU nest over the data, smallest stride first: UWC, UCW, WUC, WCU, CUW, CWU.").
-			Default("`0`; NVIDIA `2`").EchoEach("Unroll,Wavefront,CU", "Unroll,CU,Wavefront", "Wavefront,Unroll,CU",
-			"Wavefront,CU,Unroll", "CU,Unroll,Wavefront", "CU,Wavefront,Unroll"),
+			Default("`4`; gfx906 and gfx90a `8`; gfx1250 `32`; NVIDIA `6`").Echo("Using an unroll factor of %v"),
+		settings.Int("GFX_WAVE_ORDER", &o.WaveOrder, settings.Between(0, BalancedWaveOrder),
+			"How unroll, wave and CU nest over the data, smallest stride first: UWC, UCW, WUC, WCU, CUW, CWU. "+
+				"6 is WUC in which the blocks of a large transfer that has over a third of an NVIDIA GPU each draw their next tile from a counter.").
+			Default("`0`; NVIDIA `6`").EchoEach("Unroll,Wavefront,CU", "Unroll,CU,Wavefront", "Wavefront,Unroll,CU",
+			"Wavefront,CU,Unroll", "CU,Unroll,Wavefront", "CU,Wavefront,Unroll", "Wavefront,Unroll,CU (balanced)"),
 		settings.Int("GFX_WORD_SIZE", &o.WordSize, settings.OneOf(1, 2, 4), "32-bit words per load or store.").
 			Echo("Using %v word(s) per load or store"),
 		settings.IntList("XCC_PREF_TABLE", &o.XCCTable, settings.AtLeast(0),

@@ -8,8 +8,8 @@ import (
 	"transferbench/internal/gpu"
 )
 
-// stream keeps everything that its calls point to, so that none of them allocates.
-type stream struct {
+// Stream is a gpu.Stream. It keeps everything that its calls point to, so that none of them allocates.
+type Stream struct {
 	*Device
 	handle, start, stop uintptr
 	params              [1]unsafe.Pointer
@@ -19,7 +19,7 @@ type stream struct {
 // NewStream creates a stream that does not wait for the default one.
 func (d *Device) NewStream(cuMask []uint32) (gpu.Stream, error) {
 	const nonBlocking = 1
-	s := &stream{Device: d}
+	s := &Stream{Device: d}
 	err := d.Do(func() error {
 		if len(cuMask) > 0 {
 			return d.API.MaskedStreamCreate.Call(uintptr(unsafe.Pointer(&s.handle)), uintptr(len(cuMask)), uintptr(unsafe.Pointer(&cuMask[0])))
@@ -37,7 +37,13 @@ func (d *Device) NewStream(cuMask []uint32) (gpu.Stream, error) {
 	return s, nil
 }
 
-func (s *stream) Launch(launch *gpu.Launch) error {
+// Prepare has nothing to do where a launch can carry its events.
+func (s *Stream) Prepare(*gpu.Launch) error { return nil }
+
+// Handles returns the runtime's own names of the stream and its events.
+func (s *Stream) Handles() (stream, start, stop uintptr) { return s.handle, s.start, s.stop }
+
+func (s *Stream) Launch(launch *gpu.Launch) error {
 	s.params[0] = unsafe.Pointer(&launch.Args[0])
 	params := uintptr(unsafe.Pointer(&s.params))
 	var start, stop uintptr
@@ -63,36 +69,36 @@ func (s *stream) Launch(launch *gpu.Launch) error {
 	})
 }
 
-func (s *stream) record(event uintptr) error {
+func (s *Stream) record(event uintptr) error {
 	if event == 0 {
 		return nil
 	}
 	return s.API.EventRecord.CallHeld(0, event, s.handle)
 }
 
-func (s *stream) MarkStart() error { return s.Do(func() error { return s.record(s.start) }) }
-func (s *stream) MarkStop() error  { return s.Do(func() error { return s.record(s.stop) }) }
+func (s *Stream) MarkStart() error { return s.Do(func() error { return s.record(s.start) }) }
+func (s *Stream) MarkStop() error  { return s.Do(func() error { return s.record(s.stop) }) }
 
-func (s *stream) Copy(to, from uintptr, bytes int64) error {
+func (s *Stream) Copy(to, from uintptr, bytes int64) error {
 	return s.Do(func() error { return s.API.Copy(s.handle, to, from, bytes) })
 }
 
-func (s *stream) CopyBatch(batch *gpu.Batch) error {
+func (s *Stream) CopyBatch(batch *gpu.Batch) error {
 	return s.Do(func() error { return s.API.CopyBatch(s.handle, batch) })
 }
 
-func (s *stream) Wait(bytes int64) error {
+func (s *Stream) Wait(bytes int64) error {
 	return s.Do(func() error { return s.API.StreamSynchronize.CallHeld(bytes, s.handle) })
 }
 
-func (s *stream) Elapsed() (time.Duration, error) {
+func (s *Stream) Elapsed() (time.Duration, error) {
 	err := s.Do(func() error {
 		return s.API.EventElapsed.CallHeld(0, uintptr(unsafe.Pointer(&s.milliseconds)), s.start, s.stop)
 	})
 	return time.Duration(float64(s.milliseconds) * float64(time.Millisecond)), err
 }
 
-func (s *stream) Close() error {
+func (s *Stream) Close() error {
 	return s.Undo(func() error {
 		var failures []error
 		for _, event := range []uintptr{s.start, s.stop} {

@@ -12,6 +12,13 @@ template <int FLOATS> using Word = typename Vector<FLOATS>::type;
 
 enum { NonTemporalLoads = 1, NonTemporalStores = 2 };
 
+// A full block leaves each thread 64 registers on NVIDIA, and at least 128 on AMD.
+#ifdef __CUDA__
+constexpr bool FewRegisters = true;
+#else
+constexpr bool FewRegisters = false;
+#endif
+
 #if defined(HOST_SHIM)
 
 // The host runs the threads of a block one after another, so a kernel may not pass data across a barrier.
@@ -28,6 +35,8 @@ DEVICE void blockBarrier() {}
 DEVICE void waveBarrier() {}
 DEVICE void systemFence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 DEVICE u32 uniform(u32 value) { return value; }
+DEVICE u64 opaque(u64 value) { return value; }
+DEVICE u32 fresh(u32 value) { return value; }
 DEVICE void atomicMin(u64 *least, u64 value) { if (value < *least) *least = value; }
 DEVICE u8 loadFlag(const u8 *flag) { return __atomic_load_n(flag, __ATOMIC_RELAXED); }
 DEVICE void storeFlag(u8 *flag, u8 value) { __atomic_store_n(flag, value, __ATOMIC_RELAXED); }
@@ -96,6 +105,12 @@ DEVICE void waveBarrier() { __builtin_amdgcn_wave_barrier(); }
 DEVICE void systemFence() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, ""); }
 // uniform moves a value that is equal in all lanes to a scalar register.
 DEVICE u32 uniform(u32 value) { return __builtin_amdgcn_readfirstlane(value); }
+// opaque hides from the compiler how a value was computed.
+DEVICE u64 opaque(u64 value) {
+  asm("" : "+v"(value));
+  return value;
+}
+DEVICE u32 fresh(u32 value) { return value; }
 DEVICE void atomicMin(GLOBAL u64 *least, u64 value) {
   __hip_atomic_fetch_min(least, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 }
@@ -133,6 +148,15 @@ DEVICE void blockBarrier() { __syncthreads(); }
 DEVICE void waveBarrier() { asm volatile("bar.warp.sync -1;" ::: "memory"); }
 DEVICE void systemFence() { asm volatile("fence.acq_rel.sys;" ::: "memory"); }
 DEVICE u32 uniform(u32 value) { return value; }
+DEVICE u64 opaque(u64 value) {
+  asm("" : "+l"(value));
+  return value;
+}
+// fresh also keeps it from holding on to anything that it computed from an earlier one.
+DEVICE u32 fresh(u32 value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
 DEVICE void atomicMin(GLOBAL u64 *least, u64 value) {
   asm volatile("red.global.min.u64 [%0], %1;" ::"l"(least), "l"(value) : "memory");
 }
@@ -147,26 +171,27 @@ DEVICE void storeFlag(GLOBAL u8 *flag, u8 value) {
 constexpr u64 EagerPolls = 1024;
 DEVICE void giveWay() {}
 
-#ifndef LD
-#define LD "ld.global.cs"
-#endif
-#ifndef ST
-#define ST "st.global.cs"
-#endif
+// drawTicket counts from 0 and starts again after that many draws, so a counter never has to be reset.
+#define HAS_TICKETS
+DEVICE u32 drawTicket(GLOBAL u32 *counter, u32 draws) {
+  u32 ticket;
+  asm volatile("atom.global.inc.u32 %0, [%1], %2;" : "=r"(ticket) : "l"(counter), "r"(draws - 1));
+  return ticket;
+}
 
 template <int TEMPORAL, class T> DEVICE T load(const GLOBAL T *from) {
   T v;
   if constexpr (!(TEMPORAL & NonTemporalLoads)) v = *from;
-  else if constexpr (sizeof v == 4) asm volatile(LD ".f32 %0, [%1];" : "=f"(v) : "l"(from));
-  else if constexpr (sizeof v == 8) asm volatile(LD ".v2.f32 {%0,%1}, [%2];" : "=f"(v[0]), "=f"(v[1]) : "l"(from));
-  else asm volatile(LD ".v4.f32 {%0,%1,%2,%3}, [%4];" : "=f"(v[0]), "=f"(v[1]), "=f"(v[2]), "=f"(v[3]) : "l"(from));
+  else if constexpr (sizeof v == 4) asm volatile("ld.global.cs.f32 %0, [%1];" : "=f"(v) : "l"(from));
+  else if constexpr (sizeof v == 8) asm volatile("ld.global.cs.v2.f32 {%0,%1}, [%2];" : "=f"(v[0]), "=f"(v[1]) : "l"(from));
+  else asm volatile("ld.global.cs.v4.f32 {%0,%1,%2,%3}, [%4];" : "=f"(v[0]), "=f"(v[1]), "=f"(v[2]), "=f"(v[3]) : "l"(from));
   return v;
 }
 template <int TEMPORAL, class T> DEVICE void store(GLOBAL T *to, T v) {
   if constexpr (!(TEMPORAL & NonTemporalStores)) *to = v;
-  else if constexpr (sizeof v == 4) asm volatile(ST ".f32 [%0], %1;" ::"l"(to), "f"(v));
-  else if constexpr (sizeof v == 8) asm volatile(ST ".v2.f32 [%0], {%1,%2};" ::"l"(to), "f"(v[0]), "f"(v[1]));
-  else asm volatile(ST ".v4.f32 [%0], {%1,%2,%3,%4};" ::"l"(to), "f"(v[0]), "f"(v[1]), "f"(v[2]), "f"(v[3]));
+  else if constexpr (sizeof v == 4) asm volatile("st.global.cs.f32 [%0], %1;" ::"l"(to), "f"(v));
+  else if constexpr (sizeof v == 8) asm volatile("st.global.cs.v2.f32 [%0], {%1,%2};" ::"l"(to), "f"(v[0]), "f"(v[1]));
+  else asm volatile("st.global.cs.v4.f32 [%0], {%1,%2,%3,%4};" ::"l"(to), "f"(v[0]), "f"(v[1]), "f"(v[2]), "f"(v[3]));
 }
 
 #endif

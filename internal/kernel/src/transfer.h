@@ -15,6 +15,8 @@ struct Part {
   // What is left goes restRows at a time, wave w taking row restFirstRow + w * restWaveStride.
   u32 restRows, restFirstRow, restWaveStride;
   u32 unused;
+  // tickets, if set, has a counter for each sub-iteration, from which the team's blocks draw their next tile.
+  GLOBAL u32 *tickets;
 };
 
 constexpr u32 AnyXCC = ~0u;
@@ -36,10 +38,9 @@ struct TransferArgs {
   u32 copyOnly;
 };
 
-DEVICE void finish(GLOBAL Stamp &stamp, u64 start) {
+DEVICE void finish(GLOBAL Stamp &stamp) {
   systemFence();
   stamp.stop = wallClock();
-  stamp.start = start;
   stamp.cu = cuIndex();
   stamp.xcc = xccIndex();
 }
@@ -59,82 +60,120 @@ template <int TEMPORAL> struct Mover {
   u32 seen;
 
   // move handles COUNT words, stride bytes apart. With BOUNDED it leaves out those from end on.
-  template <class T, int COUNT, bool BOUNDED, bool COPY> DEVICE void move(u64 at, u64 stride, u64 end) {
-#define EACH_WORD _Pragma("unroll") for (int i = 0; i < COUNT; i++) if (!BOUNDED || at + i * stride < end)
+  template <class T, int COUNT, bool BOUNDED, bool COPY> DEVICE void move(u64 at, u32 stride, u64 end) {
+    u32 count = COUNT;
+    if (BOUNDED) {
+      count = 1;
+      _Pragma("unroll") for (u32 i = 1; i < COUNT; i++) count += at + (u64)i * stride < end;
+    }
+    // Stepping one address, opaquely, keeps the compiler from holding an offset for each word in registers.
+#define EACH_WORD(BUFFER, FIRST, LAST, STATEMENT)                                             \
+  {                                                                                           \
+    u64 address = (BUFFER) + at + (u64)(FIRST) * stride;                                      \
+    _Pragma("unroll") for (u32 i = FIRST; i < LAST; i++, address = opaque(address + stride))  \
+      if (GLOBAL T *word = (GLOBAL T *)address; i < count) STATEMENT;                         \
+  }
+    constexpr bool Held = COPY || !FewRegisters;
     T words[COUNT] = {};
     if (COPY || sources > 0) {
-      EACH_WORD words[i] = load<TEMPORAL>((const GLOBAL T *)(source + at + i * stride));
+      EACH_WORD(Held ? source : part.sources[fresh(0)], 0, COUNT, words[i] = load<TEMPORAL>(word))
     } else {
-      EACH_WORD words[i] += floatOf(WriteOnlyWord);
+      _Pragma("unroll") for (int i = 0; i < COUNT; i++) words[i] += floatOf(WriteOnlyWord);
     }
-    if (COPY) {
-      EACH_WORD store<TEMPORAL>((GLOBAL T *)(destination + at + i * stride), words[i]);
-      return;
-    }
-    _Pragma("nounroll") for (u32 s = 1; s < sources; s++) {
-      const u64 from = part.sources[s] + at;
-      T more[COUNT] = {};
-      EACH_WORD more[i] = load<TEMPORAL>((const GLOBAL T *)(from + i * stride));
-      _Pragma("unroll") for (int i = 0; i < COUNT; i++) words[i] += more[i];
-    }
-    if (destinations == 0) {
+    _Pragma("nounroll") for (u32 s = 1; !COPY && s < sources; s++)
+      EACH_WORD(part.sources[fresh(s)], 0, COUNT, words[i] += load<TEMPORAL>(word))
+    if (COPY || destinations > 0) {
+      EACH_WORD(Held ? destination : part.destinations[fresh(0)], 0, COUNT, store<TEMPORAL>(word, words[i]))
+    } else {
       _Pragma("unroll") for (int i = 0; i < COUNT; i++) seen ^= foldBits(words[i]);
     }
-    _Pragma("nounroll") for (u32 d = 0; d < destinations; d++) {
-      const u64 to = (d == 0 ? destination : part.destinations[d]) + at;
-      EACH_WORD store<TEMPORAL>((GLOBAL T *)(to + i * stride), words[i]);
-    }
+    _Pragma("nounroll") for (u32 d = 1; !COPY && d < destinations; d++)
+      EACH_WORD(part.destinations[fresh(d)], 0, COUNT, store<TEMPORAL>(word, words[i]))
 #undef EACH_WORD
   }
 
-  // pass moves this thread's share once: whole steps, the remaining words, then the floats at both ends.
-  template <int UNROLL, int FLOATS> DEVICE void pass(u32 wave, u32 lane, bool copyOnly) {
-    constexpr u64 WordBytes = 4 * FLOATS, RowBytes = WAVE * WordBytes;
-    constexpr int RestUnroll = UNROLL < 4 ? UNROLL : 4;
-    const u64 head = 4 * part.head, bytes = 4 * part.floats;
-    const u64 wordsEnd = bytes - (bytes - head) % WordBytes;
-
-    const u64 step = part.stepRows * RowBytes, stride = part.unrollStride * RowBytes;
-    const u64 inStep = (part.firstRow + wave * part.waveStride) * RowBytes + lane * WordBytes;
-    u64 done = head;
-    if (copyOnly) {
-      _Pragma("nounroll") for (; done + step <= wordsEnd; done += step)
-        move<Word<FLOATS>, UNROLL, false, true>(done + inStep, stride, 0);
-    } else {
-      _Pragma("nounroll") for (; done + step <= wordsEnd; done += step)
-        move<Word<FLOATS>, UNROLL, false, false>(done + inStep, stride, 0);
+  // steps moves whole steps of words from start on, and returns where they end.
+  template <int UNROLL, int FLOATS, bool COPY> DEVICE u64 steps(u32 wave, u32 lane, u32 subIteration, u64 start, u64 end) {
+    constexpr u32 RowBytes = WAVE * 4 * FLOATS;
+    const u32 stride = part.unrollStride * RowBytes;
+    const u64 inTile = start + (u64)wave * part.waveStride * RowBytes + lane * 4 * FLOATS;
+#ifdef HAS_TICKETS
+    // A tile is a block's share of a step. Drawing them keeps all blocks busy to the end, however unequal their speeds.
+    if (part.tickets) {
+      __attribute__((shared)) u32 drawn[2];
+      const u32 tileBytes = UNROLL * stride, tiles = (end - start) / tileBytes;
+      const u32 tileRows = UNROLL * part.unrollStride, team = part.stepRows / tileRows;
+      GLOBAL u32 *const counter = part.tickets + subIteration;
+      _Pragma("nounroll") for (u32 tile = part.firstRow / tileRows, turn = 0; tile < tiles; turn ^= 1) {
+        move<Word<FLOATS>, UNROLL, false, COPY>(inTile + (u64)tile * tileBytes, stride, 0);
+        // Drawn at the last moment, tiles start in the order of their addresses, which memory rewards.
+        if (threadIndex() == 0) drawn[turn] = team + drawTicket(counter, tiles);
+        blockBarrier();
+        tile = drawn[turn];
+      }
+      return start + (u64)tiles * tileBytes;
     }
-
-    const u64 restStep = part.restRows * RowBytes;
-    const u64 thread = (u64)(part.restFirstRow + wave * part.restWaveStride) * WAVE + lane;
-    _Pragma("nounroll") for (u64 at = done + thread * WordBytes; at < wordsEnd; at += RestUnroll * restStep)
-      move<Word<FLOATS>, RestUnroll, true, false>(at, restStep, wordsEnd);
-
-    const u64 looseBytes = head + bytes - wordsEnd;
-    _Pragma("nounroll") for (u64 loose = 4 * thread; loose < looseBytes; loose += 4ull * WAVE * part.restRows)
-      move<float, 1, false, false>(loose < head ? loose : wordsEnd + loose - head, 0, 0);
+#endif
+    const u64 step = (u64)part.stepRows * RowBytes;
+    u64 at = inTile + (u64)part.firstRow * RowBytes;
+    _Pragma("nounroll") for (; start + step <= end; start += step, at += step) move<Word<FLOATS>, UNROLL, false, COPY>(at, stride, 0);
+    return start;
   }
+
+  // rest moves the words from start on, then the floats before the first word and after the last.
+  template <int UNROLL, int FLOATS> DEVICE void rest(u32 wave, u32 lane, u64 start, u64 end) {
+    constexpr int Unroll = UNROLL < 4 ? UNROLL : 4;
+    const u32 threads = part.restRows * WAVE, thread = (part.restFirstRow + wave * part.restWaveStride) * WAVE + lane;
+    const u32 stride = threads * 4 * FLOATS;
+    _Pragma("nounroll") for (u64 at = start + thread * 4 * FLOATS; at < end; at += (u64)Unroll * stride)
+      move<Word<FLOATS>, Unroll, true, false>(at, stride, end);
+
+    const u32 loose = part.head + (part.floats - end / 4);
+    _Pragma("nounroll") for (u32 i = thread; i < loose; i += threads)
+      move<float, 1, false, false>(i < part.head ? 4 * i : end + 4 * (i - part.head), 0, 0);
+  }
+
+  // pass moves this thread's share once.
+  template <int UNROLL, int FLOATS> DEVICE void pass(u32 wave, u32 lane, u32 subIteration, bool copyOnly) {
+    const u64 start = 4 * part.head, end = 4 * (part.floats - (part.floats - part.head) % FLOATS);
+    const u64 done = copyOnly ? steps<UNROLL, FLOATS, true>(wave, lane, subIteration, start, end)
+                              : steps<UNROLL, FLOATS, false>(wave, lane, subIteration, start, end);
+    rest<UNROLL, FLOATS>(wave, lane, done, end);
+  }
+};
+
+// Seat is a thread's place in the launch.
+struct Seat {
+  u32 part, wave, lane;
+
+  // It is worked out afresh where needed: held in registers, it and all that follows from it would cause spills.
+  DEVICE explicit Seat(const TransferArgs &args) {
+    const u32 thread = fresh(threadIndex()), inBlock = uniform(thread / WAVE);
+    part = fresh(blockIndex());
+    wave = args.wavesPerBlock ? 0 : inBlock;
+    if (args.wavesPerBlock) part = part * args.wavesPerBlock + inBlock;
+    lane = thread % WAVE;
+  }
+
+  DEVICE bool leads() const { return wave == 0 && lane == 0; }
 };
 
 template <int UNROLL, int FLOATS, int TEMPORAL> DEVICE void transfer(const TransferArgs &args) {
   const u64 start = wallClock();
-  const u32 lane = threadIndex() % WAVE;
-  u32 wave = uniform(threadIndex() / WAVE), index = blockIndex();
-  if (args.wavesPerBlock) {
-    index = index * args.wavesPerBlock + wave;
-    wave = 0;
-  }
-  if (index >= args.partCount) return;
-  const GLOBAL Part &part = args.parts[index];
-  if (part.xcc != AnyXCC && part.xcc != xccIndex()) return;
+  const Seat first(args);
+  if (first.part >= args.partCount) return;
+  if (const u32 xcc = args.parts[first.part].xcc; xcc != AnyXCC && xcc != xccIndex()) return;
+  if (first.leads()) args.stamps[first.part].start = start;
 
-  Mover<TEMPORAL> mover{part, part.sources[0], part.destinations[0], part.sourceCount, part.destinationCount, 0};
   _Pragma("nounroll") for (u32 i = 0; i < args.subIterations; i++) {
-    mover.template pass<UNROLL, FLOATS>(wave, lane, args.copyOnly);
+    const Seat seat(args);
+    const GLOBAL Part &part = args.parts[seat.part];
+    Mover<TEMPORAL> mover{part, part.sources[0], part.destinations[0], part.sourceCount, part.destinationCount, 0};
+    mover.template pass<UNROLL, FLOATS>(seat.wave, seat.lane, i, args.copyOnly);
     // This all but never holds, and is harmless if it does, but it has to wait for every load.
-    if (mover.seen == 0x5EE25EE2) args.stamps[index].seen = mover.seen;
+    if (mover.seen == 0x5EE25EE2) args.stamps[Seat(args).part].seen = mover.seen;
     if (args.wavesPerBlock) waveBarrier();
     else blockBarrier();
   }
-  if (wave == 0 && lane == 0) finish(args.stamps[index], start);
+  if (const Seat last(args); last.leads()) finish(args.stamps[last.part]);
 }
