@@ -17,8 +17,12 @@ var constructors = map[transfer.ExecutorKind]func(context.Context, *Setup) (Exec
 
 // New makes the executor of a device. If that fails, nothing is left to close.
 func New(ctx context.Context, setup *Setup) (Executor, error) {
-	if setup.PingPong {
+	switch {
+	case !setup.PingPong:
+		return constructors[setup.Device.Kind](ctx, setup)
+	case setup.Device.Kind == transfer.NIC:
+		return newNICPingPong(ctx, setup)
+	default:
 		return NewPingPong(ctx, setup)
 	}
-	return constructors[setup.Device.Kind](ctx, setup)
 }

@@ -12,8 +12,12 @@ import (
 	"transferbench/pkg/topology"
 )
 
-// tcpPrefix turns the name of an IP interface into that of a NIC.
-const tcpPrefix = "tcp:"
+const (
+	// tcpPrefix turns the name of an IP interface into that of a NIC.
+	tcpPrefix = "tcp:"
+	// Loopback is the name of the loopback interface under the TCP transport.
+	Loopback = tcpPrefix + "lo"
+)
 
 // ipInterface is a network interface that is up and has an address that a peer could use.
 type ipInterface struct {

@@ -106,7 +106,10 @@ type rdmaLine struct {
 	flag  byte
 }
 
-func (l *rdmaLine) Send(_ context.Context, offset int64, flag byte) error {
+func (l *rdmaLine) Send(ctx context.Context, offset int64, flag byte) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
 	lane, work := l.lane, l.e.batch[:1]
 	l.flag = flag
 	lane.outstanding++
