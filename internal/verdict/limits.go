@@ -15,7 +15,6 @@ import (
 	"golang.org/x/text/transform"
 
 	"transferbench/pkg/settings"
-	"transferbench/pkg/transfer"
 )
 
 // The most that a limits file may hold.
@@ -116,7 +115,7 @@ func plainTOML(text string) string {
 		if r == '\n' {
 			return r
 		}
-		return transfer.Plain(r)
+		return settings.Plain(r)
 	}, text)
 }
 

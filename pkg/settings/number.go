@@ -32,7 +32,7 @@ func IsUnit(word string) bool {
 // ParseInt reads an integer as people write one: 4096, -5, 0x1000, 64k, 64MB, 64 MiB, 1.5G.
 // Every unit is a power of 1024.
 func ParseInt(text string) (int64, error) {
-	text = strings.ToUpper(strings.TrimSpace(text))
+	text = strings.ToUpper(strings.TrimSpace(strings.Map(Plain, text)))
 	digits, base := text, 10
 	if hex, ok := strings.CutPrefix(text, "0X"); ok && !strings.ContainsAny(hex, "+-") {
 		digits, base = hex, 16

@@ -3,7 +3,28 @@ package settings
 import (
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
+
+// Plain undoes what word processors and web pages do to spaces, dashes and arrows.
+// It maps one character to one, so that columns stay true.
+func Plain(r rune) rune {
+	const fullWidthOffset = '！' - '!'
+	switch {
+	case r >= ' ' && r < utf8.RuneSelf:
+		return r
+	case unicode.IsSpace(r), unicode.Is(unicode.Cf, r), unicode.Is(unicode.Variation_Selector, r):
+		return ' '
+	case unicode.Is(unicode.Pd, r), r == '−':
+		return '-'
+	case strings.ContainsRune("→⇒⇨⟶⟹➔➙➜➝➞➡⭢›", r):
+		return '>'
+	case r >= '！' && r <= '～':
+		return r - fullWidthOffset
+	}
+	return r
+}
 
 // Quote makes a user's text fit for a one-line message: short, and quoted unless it is one plain word.
 func Quote(text string) string {

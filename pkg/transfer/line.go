@@ -41,7 +41,7 @@ type entry struct {
 //
 // A line that does not begin with a number holds no test, and is an error only if it looks like a transfer.
 func Parse(text string) (Line, error) {
-	trimmed := strings.TrimLeftFunc(text, func(r rune) bool { return Plain(r) == ' ' })
+	trimmed := strings.TrimLeftFunc(text, func(r rune) bool { return settings.Plain(r) == ' ' })
 	line := newWords(text)
 	switch {
 	case strings.HasPrefix(trimmed, "##"):

@@ -4,22 +4,21 @@ import "transferbench/pkg/topology"
 
 // Options says how a test is run. Start from DefaultOptions.
 //
-// The env tag names the variable behind a field, so that errors speak of what users set.
-// Fields marked local may differ between ranks; all others must match.
+// Variables gives each field's variable, its range, and whether it may differ between ranks.
 type Options struct {
 	// Iterations above 0 is a count, below 0 a number of seconds, and 0 runs until cancelled.
-	Iterations int `env:"NUM_ITERATIONS"`
+	Iterations int
 	// SubIterations repeats each transfer within an iteration; 0 runs until cancelled.
-	SubIterations int `env:"NUM_SUBITERATIONS"`
-	Warmups       int `env:"NUM_WARMUPS"`
+	SubIterations int
+	Warmups       int
 	// RecordCUs keeps the compute units that each iteration of a kernel ran on.
-	RecordCUs bool `env:"SHOW_ITERATIONS"`
+	RecordCUs bool
 	// UseEvents times GPU executors with device events instead of the host's clock.
-	UseEvents bool `env:"USE_HIP_EVENTS"`
+	UseEvents bool
 	// SingleStream runs all transfers of a GFX or TDM executor in one launch.
-	SingleStream bool `env:"USE_SINGLE_STREAM"`
+	SingleStream bool
 	// DirectDMA drives DMA engines below the runtime's streams.
-	DirectDMA bool `env:"USE_HSA_DMA"`
+	DirectDMA bool
 
 	Data     DataOptions
 	GFX      GFXOptions
@@ -31,18 +30,18 @@ type Options struct {
 // DataOptions says what the buffers hold and how they are checked.
 type DataOptions struct {
 	// Validate below 0 never checks destinations, 0 checks after the last iteration, above 0 after each.
-	Validate   int   `env:"ALWAYS_VALIDATE"`
-	BlockBytes int64 `env:"BLOCK_BYTES"`
-	ByteOffset int64 `env:"BYTE_OFFSET"`
+	Validate   int
+	BlockBytes int64
+	ByteOffset int64
 	// FillPattern is repeated through every source, in memory order.
-	FillPattern []byte `env:"FILL_PATTERN"`
+	FillPattern []byte
 	// FillCompress is the percentage of 64-byte lines of each class: random, 1B0, 2B0, 4B0, 32B0.
-	FillCompress []int `env:"FILL_COMPRESS"`
+	FillCompress []int
 	// ValidateOnDevice checks GPU memory with a kernel; otherwise the host checks it.
-	ValidateOnDevice bool `env:"VALIDATE_ON_DEVICE,local"`
+	ValidateOnDevice bool
 	// ValidateDirect lets the host check GPU memory in place, where it can address it.
-	ValidateDirect bool `env:"VALIDATE_DIRECT,local"`
-	ValidateSource bool `env:"VALIDATE_SOURCE,local"`
+	ValidateDirect bool
+	ValidateSource bool
 }
 
 // BlockOrder is how the blocks of several transfers are arranged in one launch.
@@ -70,56 +69,56 @@ const BalancedWaveOrder = 6
 
 // GFXOptions shapes the GPU kernel.
 type GFXOptions struct {
-	BlockOrder BlockOrder   `env:"GFX_BLOCK_ORDER"`
-	BlockSize  int          `env:"GFX_BLOCK_SIZE"`
-	Kernel     KernelChoice `env:"GFX_KERNEL"`
+	BlockOrder BlockOrder
+	BlockSize  int
+	Kernel     KernelChoice
 	// WaveSubExecutors makes a sub-executor one wave instead of one block.
-	WaveSubExecutors bool `env:"GFX_SE_TYPE"`
+	WaveSubExecutors bool
 	// SingleTeam stripes all sub-executors over the whole buffer instead of giving each a slice.
-	SingleTeam bool `env:"GFX_SINGLE_TEAM"`
+	SingleTeam bool
 	// Temporal has bit 0 set for non-temporal loads and bit 1 for non-temporal stores.
-	Temporal int `env:"GFX_TEMPORAL"`
-	Unroll   int `env:"GFX_UNROLL"`
+	Temporal int
+	Unroll   int
 	// WaveOrder nests unroll, wave and CU, smallest stride first: UWC, UCW, WUC, WCU, CUW, CWU; or is BalancedWaveOrder.
-	WaveOrder int `env:"GFX_WAVE_ORDER"`
+	WaveOrder int
 	// WordSize is the number of floats in one load or store.
-	WordSize int `env:"GFX_WORD_SIZE"`
+	WordSize int
 	// CUMask lists the compute units of each XCC that streams may use; none means all.
-	CUMask []int `env:"CU_MASK,local"`
+	CUMask []int
 	// XCCTable gives the XCC for each executing GPU (row) and destination GPU (column), row after row.
-	XCCTable []int `env:"XCC_PREF_TABLE,local"`
+	XCCTable []int
 }
 
 // TDMOptions shapes the bulk-copy kernel.
 type TDMOptions struct {
-	BlockOrder BlockOrder `env:"TDM_BLOCK_ORDER"`
-	BlockSize  int        `env:"TDM_BLOCK_SIZE"`
+	BlockOrder BlockOrder
+	BlockSize  int
 	// SharedBytes is the staging memory of one block; 0 is the device's limit.
-	SharedBytes int `env:"TDM_LDS_BYTES"`
+	SharedBytes int
 }
 
 // NICOptions shapes NIC transfers.
 type NICOptions struct {
 	// GIDIndex below 0 is chosen automatically, steered by RoCEVersion and AddressFamily.
-	GIDIndex      int   `env:"IB_GID_INDEX,local"`
-	Port          int   `env:"IB_PORT_NUMBER,local"`
-	AddressFamily int   `env:"IP_ADDRESS_FAMILY"`
-	RoCEVersion   int   `env:"ROCE_VERSION"`
-	ChunkBytes    int64 `env:"NIC_CHUNK_BYTES"`
-	PollBatch     int   `env:"NIC_CQ_POLL_BATCH"`
-	RelaxedOrder  bool  `env:"NIC_RELAX_ORDER"`
-	ServiceLevel  int   `env:"NIC_SERVICE_LEVEL"`
-	TrafficClass  int   `env:"NIC_TRAFFIC_CLASS"`
+	GIDIndex      int
+	Port          int
+	AddressFamily int
+	RoCEVersion   int
+	ChunkBytes    int64
+	PollBatch     int
+	RelaxedOrder  bool
+	ServiceLevel  int
+	TrafficClass  int
 }
 
 // PingPongOptions shapes latency measurements.
 type PingPongOptions struct {
 	// FlagBytes is the size of the buffer that flags are written to.
-	FlagBytes int64 `env:"PNP_FLAG_BUFFER"`
+	FlagBytes int64
 	// Stride is how many bytes the flag moves on with each lap.
-	Stride int64 `env:"PNP_STRIDE"`
+	Stride int64
 	// SpinLimit is the most polls spent waiting for one flag.
-	SpinLimit int64 `env:"PNP_SPIN_LIMIT"`
+	SpinLimit int64
 }
 
 // DefaultOptions returns the defaults for a host's GPUs.

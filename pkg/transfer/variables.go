@@ -94,7 +94,7 @@ func (o *GFXOptions) Variables() []settings.Var {
 			EchoEach("Each sub-executor has a slice of its own", "Sub-executors share the whole buffer"),
 		settings.Int("GFX_TEMPORAL", &o.Temporal, settings.Between(0, 3), "Non-temporal access: 0 none, 1 loads, 2 stores, 3 both.").
 			EchoEach("Using ordinary loads and stores", "Using non-temporal loads",
-			"Using non-temporal stores", "Using non-temporal loads and stores"),
+				"Using non-temporal stores", "Using non-temporal loads and stores"),
 		settings.Int("GFX_UNROLL", &o.Unroll, settings.OneOf(1, 2, 3, 4, 5, 6, 7, 8, 16, 32), "Words that a thread loads before it stores.").
 			Default("`4`; gfx906 and gfx90a `8`; gfx1250 `32`; NVIDIA `6`").Echo("Using an unroll factor of %v"),
 		settings.Int("GFX_WAVE_ORDER", &o.WaveOrder, settings.Between(0, BalancedWaveOrder),

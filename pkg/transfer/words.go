@@ -3,8 +3,9 @@ package transfer
 import (
 	"fmt"
 	"strings"
-	"unicode"
 	"unicode/utf8"
+
+	"transferbench/pkg/settings"
 )
 
 // LineError is a mistake at one place in a line of the transfer language.
@@ -33,30 +34,11 @@ type words struct {
 	column int
 }
 
-// newWords drops the line's comment, and undoes what word processors and web pages do to plain text.
+// newWords drops the line's comment.
 func newWords(line string) words {
-	line, _, _ = strings.Cut(strings.Map(Plain, line), "#")
+	line, _, _ = strings.Cut(strings.Map(settings.Plain, line), "#")
 	line, _, _ = strings.Cut(line, "//")
 	return words{strings.TrimRight(line, " "), 1}
-}
-
-// Plain gives the ASCII space, dash or arrowhead that a pasted character stands for.
-// It maps one character to one, so that columns stay true.
-func Plain(r rune) rune {
-	const fullWidthOffset = '！' - '!'
-	switch {
-	case r >= ' ' && r < utf8.RuneSelf:
-		return r
-	case unicode.IsSpace(r), unicode.Is(unicode.Cf, r), unicode.Is(unicode.Variation_Selector, r):
-		return ' '
-	case unicode.Is(unicode.Pd, r), r == '−':
-		return '-'
-	case strings.ContainsRune("→⇒⇨⟶⟹➔➙➜➝➞➡⭢›", r):
-		return '>'
-	case r >= '！' && r <= '～':
-		return r - fullWidthOffset
-	}
-	return r
 }
 
 func isDigit(text string, at int) bool { return at < len(text) && text[at] >= '0' && text[at] <= '9' }
