@@ -51,40 +51,39 @@ func (g *Group) Err() error { return g.ended }
 // The context that work gets lasts for this step only, and is cancelled if a peer fails, is interrupted or is lost.
 // If ctx has already ended then work is skipped, and all ranks learn that this one was interrupted.
 func (g *Group) Step(ctx context.Context, stage Stage, work func(context.Context) error) error {
-	_, err := g.exchange(ctx, stage, opStep, 0, work)
+	_, err := g.exchange(ctx, stage, opStep, new(uint64), work)
 	return err
 }
 
 var errNested = errors.New("collective steps cannot nest or overlap")
 
-// exchange runs work and shares its outcome. It also tells whether all ranks gave the same digest.
-func (g *Group) exchange(ctx context.Context, stage Stage, op operation, digest uint64, work func(context.Context) error) (same bool, err error) {
+// exchange runs work and shares its outcome. The word, which work may set, goes with the ballot.
+func (g *Group) exchange(ctx context.Context, stage Stage, op operation, word *uint64, work func(context.Context) error) (tally ballot, err error) {
 	if g.stepping.Swap(true) {
-		return false, errNested
+		return tally, errNested
 	}
 	defer g.stepping.Store(false)
 	if g.ended != nil {
 		_ = attempt(ctx, ctx, work) // the first cause stands
-		return false, g.ended
+		return tally, g.ended
 	}
-	here := position{g.exchanges + 1, stage, op}
-	failure := g.perform(ctx, here, work)
 	g.exchanges++
+	here := position{g.exchanges, stage, op}
+	failure := g.perform(ctx, here, work)
 	if g.transport == nil {
 		if failure != nil {
-			return false, &Error{g.self.capture(stage, failure), failure}
+			return tally, &Error{g.self.capture(stage, failure), failure}
 		}
-		return true, nil
+		return tally, nil
 	}
 	defer g.monitor.finish()
-	tally, err := g.transport.reduce(newBallot(here, digest, failure != nil))
-	if err != nil {
-		return false, g.end(err)
+	if tally, err = g.transport.reduce(newBallot(here, *word, failure != nil)); err != nil {
+		return tally, g.end(err)
 	}
 	if !tally.clean() {
-		return false, g.findCause(ctx, here, failure)
+		return tally, g.findCause(ctx, here, failure)
 	}
-	return tally.sameDigest(), nil
+	return tally, nil
 }
 
 // perform runs work where the monitor can cancel it.

@@ -239,7 +239,7 @@ func TestALoneStepAllocatesNothing(t *testing.T) {
 		assert.Zero(t, testing.AllocsPerRun(100, func() {
 			_ = g.Step(ctx, StageIterate, func(context.Context) error { count++; return nil })
 		}))
-		assert.Equal(t, 1+count, g.Exchanges())
+		assert.Equal(t, 1+count, g.Exchanges(), "joining is one")
 		return nil
 	}))
 }

@@ -168,7 +168,7 @@ func (t *mpiTransport) deliver(mail []byte) error {
 }
 
 func (t *mpiTransport) reduce(b ballot) (ballot, error) {
-	w, err := t.world.Or(t.monitor.ended, [4]uint64{b.Position, b.NotPosition, b.Digest, b.NotDigest})
+	w, err := t.world.Or(t.monitor.ended, [4]uint64{b.Position, b.NotPosition, b.Word, b.NotWord})
 	return ballot{w[0], w[1], w[2], w[3]}, err
 }
 

@@ -10,14 +10,14 @@ import (
 // A []byte travels as it is, and the results must not be modified. Any other type travels as CBOR,
 // which like JSON carries only exported fields. The values of all ranks together may take 1 GiB.
 func Gather[T any](ctx context.Context, g *Group, stage Stage, work func(context.Context) (T, error)) ([]T, error) {
-	own, payload, err := produce(ctx, g, stage, opGather, work)
-	if err != nil {
+	var own product[T]
+	if _, err := g.exchange(ctx, stage, opGather, new(uint64), func(ctx context.Context) error { return own.make(ctx, g, work) }); err != nil {
 		return nil, err
 	}
 	if g.transport == nil {
-		return []T{own}, nil
+		return []T{own.value}, nil
 	}
-	bundle, err := g.consult(payload, pack)
+	bundle, err := g.consult(own.payload, pack)
 	if err != nil {
 		return nil, g.end(err)
 	}
@@ -35,44 +35,47 @@ func Gather[T any](ctx context.Context, g *Group, stage Stage, work func(context
 }
 
 // Broadcast is a Step in which only rank 0 runs decide. Every rank gets its value, which travels as in Gather.
-func Broadcast[T any](ctx context.Context, g *Group, stage Stage, decide func(context.Context) (T, error)) (T, error) {
-	if g.self.rank != 0 {
-		decide = nil
-	}
-	own, payload, err := produce(ctx, g, stage, opBroadcast, decide)
-	if err != nil || g.transport == nil {
-		return own, err
-	}
-	return receiveDecision[T](g, payload)
-}
-
-func receiveDecision[T any](g *Group, payload []byte) (value T, err error) {
-	if payload, err = g.transport.broadcast(payload); err == nil {
-		err = decodeValue(payload, &value)
-	}
-	if err != nil {
-		return value, g.end(err)
-	}
-	return value, nil
-}
-
-// produce makes and encodes a value inside a step, so that a value that cannot be sent fails like any other work.
-func produce[T any](ctx context.Context, g *Group, stage Stage, op operation, work func(context.Context) (T, error)) (T, []byte, error) {
-	var value, zero T
-	var payload []byte
-	_, err := g.exchange(ctx, stage, op, 0, func(ctx context.Context) (err error) {
-		if work == nil {
-			return nil
-		}
-		if value, err = work(ctx); err == nil && g.transport != nil {
-			payload, err = encodeValue(value)
+func Broadcast[T any](ctx context.Context, g *Group, stage Stage, decide func(context.Context) (T, error)) (none T, _ error) {
+	var own product[T]
+	var word uint64
+	tally, err := g.exchange(ctx, stage, opBroadcast, &word, func(ctx context.Context) (err error) {
+		if g.self.rank == 0 {
+			err = own.make(ctx, g, decide)
+			word = wordOf(own.payload)
 		}
 		return err
 	})
 	if err != nil {
-		return zero, nil, err
+		return none, err
 	}
-	return value, payload, nil
+	if g.transport == nil {
+		return own.value, nil
+	}
+	payload := payloadOf(tally.Word)
+	if len(payload) == 0 {
+		if payload, err = g.transport.broadcast(own.payload); err != nil {
+			return none, g.end(err)
+		}
+	}
+	var decision T
+	if err := decodeValue(payload, &decision); err != nil {
+		return none, g.end(err)
+	}
+	return decision, nil
+}
+
+// product is a rank's value and, if it has peers, its encoding.
+type product[T any] struct {
+	value   T
+	payload []byte
+}
+
+// make runs inside a step, so that a value that cannot be sent fails like any other work.
+func (p *product[T]) make(ctx context.Context, g *Group, work func(context.Context) (T, error)) (err error) {
+	if p.value, err = work(ctx); err == nil && g.transport != nil {
+		p.payload, err = encodeValue(p.value)
+	}
+	return err
 }
 
 // Setting is a named value that must be the same on all ranks.
@@ -90,7 +93,7 @@ func Agree(ctx context.Context, g *Group, stage Stage, settings []Setting) error
 			}
 		})
 	}
-	if same, err := g.exchange(ctx, stage, opAgree, digest, nil); same || err != nil {
+	if tally, err := g.exchange(ctx, stage, opAgree, &digest, nil); err != nil || tally.sameWord() {
 		return err
 	}
 	reference, err := Broadcast(ctx, g, stage, func(context.Context) ([]Setting, error) { return settings, nil })

@@ -41,6 +41,13 @@ func shareValues(ctx context.Context, g *Group) error {
 			return fmt.Errorf("the value of rank %d is damaged", rank)
 		}
 	}
+	for length := range 10 { // on both sides of what fits in a ballot
+		want := []byte("\x00\xff2345678")[:length]
+		got, err := Broadcast(ctx, g, StageIterate, func(context.Context) ([]byte, error) { return want, nil })
+		if err != nil || !bytes.Equal(want, got) {
+			return errors.Join(err, fmt.Errorf("rank 0 sent %q, not %q", want, got))
+		}
+	}
 	decision, err := Broadcast(ctx, g, StageIterate, func(context.Context) (int, error) { return 42 + g.Rank(), nil })
 	if err == nil && decision != 42 {
 		return fmt.Errorf("rank 0 decided 42, not %d", decision)
