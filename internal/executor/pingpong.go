@@ -40,6 +40,8 @@ type player struct {
 	args     kernel.PingPongArgs
 	clockKHz int
 	runs     uint64
+	// interruptions is how often a thread lost its core during the latest run.
+	interruptions int64
 
 	// A GPU works on its own copy of the table.
 	gpu       gpu.Device
@@ -196,7 +198,7 @@ func (e *pingPongs) run(ctx context.Context, p *player) error {
 func (p *player) play() error {
 	p.runs++
 	if p.gpu == nil {
-		playOnCPU(p.args)
+		p.interruptions = playOnCPU(p.args)
 		return nil
 	}
 	p.busy = true
@@ -225,6 +227,9 @@ func (e *pingPongs) Collect(sample *Sample) error {
 		for i, j := range p.jobs {
 			if end := &p.ends[i]; end.Done != p.runs*uint64(end.Laps+kernel.UntimedLaps) {
 				return e.Jobs[j].Fail(fmt.Errorf("the end on %s did not run all its laps", p.device.Format(len(e.Cluster) > 1)))
+			}
+			if p.runs > uint64(e.Options.Warmups) && p.interruptions > int64(p.ends[i].Laps/100) {
+				e.Warn(e.Jobs[j].Index, "a ping-pong thread had to share its core, so its round trips include waiting for a turn")
 			}
 			if stamps := p.stamps[i]; len(stamps) > 0 {
 				since := func(lap int) time.Duration { return kernel.Duration(stamps[lap]-stamps[0], p.clockKHz) }

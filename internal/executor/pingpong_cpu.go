@@ -38,11 +38,20 @@ import "C"
 import (
 	"unsafe"
 
+	"golang.org/x/sys/unix"
+
 	"transferbench/internal/kernel"
 )
 
 // cpuClockKHz is the rate of the clock that playOnCPU reads.
 const cpuClockKHz = 1_000_000
 
-// playOnCPU runs one end with the kernel's own source. In C, the Go scheduler cannot interrupt a lap.
-func playOnCPU(args kernel.PingPongArgs) { C.playOnCPU(unsafe.Pointer(&args)) }
+// playOnCPU runs one end with the kernel's own source, and tells how often the thread lost its core meanwhile.
+// In C, the Go scheduler cannot interrupt a lap.
+func playOnCPU(args kernel.PingPongArgs) (interruptions int64) {
+	var before, after unix.Rusage
+	_ = unix.Getrusage(unix.RUSAGE_THREAD, &before) // without the counts there is just no warning
+	C.playOnCPU(unsafe.Pointer(&args))
+	_ = unix.Getrusage(unix.RUSAGE_THREAD, &after)
+	return after.Nivcsw - before.Nivcsw
+}

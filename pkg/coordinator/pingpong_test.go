@@ -15,33 +15,41 @@ import (
 	"transferbench/pkg/transfer"
 )
 
-// playLine runs a line on ranks with two fake GPUs each, and returns the last rank's outcome. Nothing may leak.
-func playLine(t *testing.T, ranks int, text string, adjust func(*Test)) (*transfer.Result, error) {
+// onFakeGPUs calls body on ranks with two fake GPUs each, and returns the last rank's outcome. Nothing may leak.
+func onFakeGPUs[T any](t *testing.T, ranks int, body func(context.Context, *Runner) (T, error)) (T, error) {
 	ledger := testenv.NewLedger(t)
 	t.Setenv("FAKE_LEDGER", string(ledger))
 	t.Setenv("FAKE_GPUS", "2")
 	config := Config{ROCm: ROCm{Path: testenv.FakeROCm(t)}, Timeout: 5 * time.Minute}
-	line, err := transfer.Parse(text)
-	require.NoError(t, err)
 
-	results := make([]*transfer.Result, ranks)
+	results := make([]T, ranks)
 	failures := collective.RunAll(t.Context(), collective.InProcess(ranks), func(ctx context.Context, g *collective.Group) error {
 		runner, err := Open(ctx, g, config)
 		if err != nil {
 			return err
 		}
-		test := Test{Options: transfer.DefaultOptions(&runner.Cluster()[0])}
-		test.Options.Iterations, test.Options.Warmups = 2, 1
-		if adjust != nil {
-			adjust(&test)
-		}
-		if test.Transfers, err = line.Expand(runner.Cluster(), 4096); err == nil {
-			results[g.Rank()], err = runner.Run(ctx, test)
-		}
+		results[g.Rank()], err = body(ctx, runner)
 		return errors.Join(err, runner.Close(ctx))
 	})
 	assert.Empty(t, ledger.Live(t))
 	return results[ranks-1], failures[ranks-1]
+}
+
+func playLine(t *testing.T, ranks int, text string, adjust func(*Test)) (*transfer.Result, error) {
+	line, err := transfer.Parse(text)
+	require.NoError(t, err)
+	return onFakeGPUs(t, ranks, func(ctx context.Context, runner *Runner) (*transfer.Result, error) {
+		transfers, err := line.Expand(runner.Cluster(), 4096)
+		if err != nil {
+			return nil, err
+		}
+		test := Test{Transfers: transfers, Options: transfer.DefaultOptions(&runner.Cluster()[0])}
+		test.Options.Iterations, test.Options.Warmups = 2, 1
+		if adjust != nil {
+			adjust(&test)
+		}
+		return runner.Run(ctx, test)
+	})
 }
 
 func assertRoundTrips(t *testing.T, measured *transfer.TransferResult) {
