@@ -11,11 +11,8 @@ import (
 	"transferbench/pkg/nic/internal/verbs"
 )
 
-// What most likely puts an RDMA failure right.
-const (
-	driverCure    = "see dmesg for the driver's reason"
-	gpuMemoryCure = "load a peer-memory module (nvidia-peermem, or AMD's amdgpu-dkms), or use a kernel and GPU driver with DMA-BUF"
-)
+// A cure is what most likely puts an RDMA failure right. This one is for a failure without a usual cause.
+const driverCure = "see dmesg for the driver's reason"
 
 func openCure(err error) string {
 	switch {
@@ -42,6 +39,11 @@ func lockedMemoryCure(err error) string {
 		return driverCure
 	}
 	return fmt.Sprintf("raise the locked-memory limit (ulimit -l is %d KiB)", limit.Cur>>10)
+}
+
+func gpuMemoryCure(err error) string {
+	return "load a peer-memory module (nvidia-peermem, or AMD's amdgpu-dkms), or use a kernel and GPU driver with DMA-BUF; " +
+		"failing that, " + lockedMemoryCure(err)
 }
 
 func pathCure(isEthernet bool) string {

@@ -87,23 +87,28 @@ type pair struct {
 	flows           int
 }
 
-func openEnd(ctx context.Context, settings nic.Settings, copyings []*copying) (nic.Endpoint, error) {
-	var flows []nic.Flow
+func flowsOf(settings nic.Settings, copyings []*copying) (flows []nic.Flow) {
 	for _, c := range copyings {
 		flows = append(flows, c.flow(settings.Passive))
 	}
-	return nic.Open(ctx, settings, flows)
+	return flows
+}
+
+func openEnd(ctx context.Context, settings nic.Settings, copyings []*copying) (nic.Endpoint, error) {
+	return nic.Open(ctx, settings, flowsOf(settings, copyings))
+}
+
+func mustOpen(t *testing.T, settings nic.Settings, flows ...nic.Flow) nic.Endpoint {
+	t.Helper()
+	endpoint, err := nic.Open(t.Context(), settings, flows)
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, endpoint.Close()) })
+	return endpoint
 }
 
 func openPair(t *testing.T, active, passive nic.Settings, copyings ...*copying) *pair {
 	t.Helper()
-	open := func(settings nic.Settings) nic.Endpoint {
-		endpoint, err := openEnd(t.Context(), settings, copyings)
-		require.NoError(t, err)
-		t.Cleanup(func() { assert.NoError(t, endpoint.Close()) })
-		return endpoint
-	}
-	return &pair{open(active), open(passive), len(copyings)}
+	return &pair{mustOpen(t, active, flowsOf(active, copyings)...), mustOpen(t, passive, flowsOf(passive, copyings)...), len(copyings)}
 }
 
 func addresses(endpoint nic.Endpoint, flows int) (all [][]byte) {
@@ -206,20 +211,16 @@ func TestABadAddressFailsOnlyItsFlow(t *testing.T) {
 func TestALostPeerFailsOnlyItsFlow(t *testing.T) {
 	active, passive := ends()
 	lost, good := newCopying(t, 4096, 2, false), newCopying(t, 1<<18, 2, false)
-	near, err := openEnd(t.Context(), active, []*copying{lost, good})
-	require.NoError(t, err)
-	defer near.Close()
+	near := mustOpen(t, active, lost.flow(false), good.flow(false))
 	var far [2]nic.Endpoint
 	for i, c := range []*copying{lost, good} {
-		far[i], err = openEnd(t.Context(), passive, []*copying{c})
-		require.NoError(t, err)
-		defer far[i].Close()
+		far[i] = mustOpen(t, passive, c.flow(true))
 		require.NoError(t, far[i].Connect(t.Context(), [][]byte{near.Address(i)}))
 	}
 	require.NoError(t, near.Connect(t.Context(), [][]byte{far[0].Address(0), far[1].Address(0)}))
 	require.NoError(t, far[0].Close())
 
-	err = run(t.Context(), near, far[1])
+	err := run(t.Context(), near, far[1])
 	assert.ErrorContains(t, err, "flow 0: ")
 	assert.NotContains(t, err.Error(), "flow 1: ")
 	assert.True(t, good.arrived())

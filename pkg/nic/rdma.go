@@ -184,7 +184,7 @@ func (e *rdmaEndpoint) register(domain *verbs.Domain, flow *rdmaFlow) (*verbs.Re
 	region, err := domain.Register(flow.Address, flow.bytes(), access)
 	if err != nil {
 		err = fmt.Errorf("registering %d bytes of GPU memory: %w (and as a DMA-BUF: %w)", flow.bytes(), err, dmaBufErr)
-		return nil, advise(err, gpuMemoryCure)
+		return nil, advise(err, gpuMemoryCure(err))
 	}
 	return region, nil
 }
