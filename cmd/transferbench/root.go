@@ -21,6 +21,7 @@ func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		a.cmdlineCommand(),
 		a.dryrunCommand(),
+		a.diagnoseCommand(),
 		a.envvarsCommand(),
 		a.launchCommand(),
 		a.superviseCommand(),

@@ -8,10 +8,13 @@ package diagnose
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"transferbench/internal/record"
+	"transferbench/pkg/collective"
 	"transferbench/pkg/topology"
 )
 
@@ -44,6 +47,8 @@ type diagnosis struct {
 	stuck map[int]bool
 	// busRates holds the highest rate that each GPU and NIC has been seen to move over its PCIe link.
 	busRates map[Part]float64
+	// peerless names the checks that had one part and no ceiling.
+	peerless []string
 }
 
 // Run examines the cluster. With an error, the verdict holds what had been found until then.
@@ -58,13 +63,30 @@ func Run(ctx context.Context, cluster topology.Cluster, meter Meter, config Conf
 	for _, plan := range plans {
 		for _, c := range plan() {
 			if err := newSearch(d, c).run(ctx); err != nil {
-				d.verdict.Cut = true
+				d.cutShort(err)
 				return &d.verdict, err
 			}
 		}
 	}
 	d.inspectPCIe()
+	if len(d.peerless) > 0 {
+		d.leaveOut("speeds that have neither a like part nor a ceiling to be compared with (%s)", strings.Join(slices.Compact(d.peerless), ", "))
+	}
 	return &d.verdict, nil
+}
+
+// cutShort ends the diagnosis early. A rank that has died or fallen silent is a finding, if the last one.
+func (d *diagnosis) cutShort(err error) {
+	d.verdict.Cut = true
+	d.leaveOut("all that was to follow round %d, where the run was cut short", d.verdict.Rounds)
+	if lost, ok := errors.AsType[*collective.Error](err); ok && errors.Is(err, collective.ErrLost) {
+		host := hostOf(int(lost.Rank))
+		d.report(record.Finding{
+			Check: "rank", Message: d.name(host) + ": died or fell silent, expected to answer",
+			Advice:    "the host's console and dmesg, and its management network; then diagnose the others without it",
+			Reproduce: "transferbench diagnose",
+		}, host)
+	}
 }
 
 // report adds a finding against the parts, or against what all hosts share if there are none.

@@ -98,7 +98,7 @@ func (s *search) summarize(found bool) {
 	case len(unsettled) == 0 && (s.screened > 1 || s.heldToCeiling()):
 		row.Outcome = record.Pass
 	case len(unsettled) == 0 && len(ends) > 0:
-		s.leaveOut("%s: the speed, with nothing to compare it to", s.kind)
+		s.peerless = append(s.peerless, string(s.kind))
 	}
 	if untried := filter(unsettled, func(e *end) bool { return e.retests == 0 }); len(untried) > 0 && len(s.largestGroup().stations) > 2 {
 		s.leaveOut("%s: %d senders or receivers that never did well and could not be retested alone", s.kind, len(untried))
