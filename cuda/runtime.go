@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"transferbench/internal/dl"
 	"transferbench/internal/gpu"
 	"transferbench/internal/gpu/driver"
 	"transferbench/internal/guard"
@@ -29,10 +30,15 @@ type runtime struct {
 }
 
 // Open starts the driver. A GPU's context, which takes far longer, is made when the GPU is first used.
-func Open(ctx context.Context) (gpu.Runtime, error) {
+//
+// Most of that time goes into the context's eight work queues. With oneStream it gets one, unless the user has chosen.
+func Open(ctx context.Context, oneStream bool) (gpu.Runtime, error) {
 	a, err := load(guard.From(ctx))
 	if err != nil {
 		return nil, err
+	}
+	if oneStream {
+		dl.SetDefault("CUDA_DEVICE_MAX_CONNECTIONS", "1")
 	}
 	if err := a.init.Call(0); driver.HasStatus(err, driver.StatusNoDevice) || driver.HasStatus(err, statusStubLibrary) {
 		return nil, fmt.Errorf("%w: %w", gpu.ErrNoDevice, err)

@@ -111,6 +111,14 @@ func words(args []uintptr) (all C.arguments) {
 	return all
 }
 
+// SetDefault gives an environment variable a value for libraries to find, unless it has one.
+func SetDefault(name, value string) {
+	cName, cValue := C.CString(name), C.CString(value)
+	defer C.free(unsafe.Pointer(cName))
+	defer C.free(unsafe.Pointer(cValue))
+	C.setenv(cName, cValue, 0)
+}
+
 // Pointer converts an address outside the Go heap.
 func Pointer(address uintptr) unsafe.Pointer { return C.pointer(C.word(address)) }
 

@@ -75,7 +75,7 @@ func From(ctx context.Context) *Guard {
 	return g
 }
 
-// Call makes a call that should return within the timeout, and wraps its failure in an Error.
+// Call makes a call that should return within the timeout, and wraps its failure or panic in an Error.
 func (g *Guard) Call(name string, call func() error) error { return g.Wait(name, 0, call) }
 
 // Wait is Call for one that also has to move, clear or wait for some bytes.
@@ -103,14 +103,14 @@ func (g *Guard) ask(name string) error {
 	if g == nil || g.intercept == nil {
 		return nil
 	}
-	return named(name, g.intercept(name))
+	return named(name, Recover(func() error { return g.intercept(name) }))
 }
 
 func (g *Guard) watch(name string, bytes int64, call func() error) error {
 	if g != nil {
 		defer g.leave(g.enter(pendingCall{name, time.Now(), Allowance(g.timeout, bytes)}))
 	}
-	return named(name, call())
+	return named(name, Recover(call))
 }
 
 func named(call string, err error) error {

@@ -35,6 +35,8 @@ type Input struct {
 	// Digest stands for the tests, which must be the same on all ranks.
 	Digest string
 	NoGPUs bool
+	// Lone means that no test has more than one transfer.
+	Lone bool
 }
 
 // Execute joins the ranks and does a job on all of them. It has printed the error that it returns.
@@ -88,7 +90,7 @@ func (s *Session) execute(ctx context.Context, job Job, log func(string)) error 
 	if err != nil {
 		return err
 	}
-	s.machine.SkipGPUs = input.NoGPUs
+	s.machine.SkipGPUs, s.machine.OneStream = input.NoGPUs, input.Lone
 	runner, err := coordinator.Open(ctx, s.Group, s.machine)
 	if err != nil {
 		return err

@@ -117,7 +117,7 @@ func (t *suite) each(visit func(line *transfer.Line, locate func(error) error) e
 
 func (t *suite) parse(ctx context.Context, s *Session) (Input, error) {
 	const mostWarnings = 10
-	tests, surplus, sweeps, gpus := 0, 0, false, false
+	tests, surplus, sweeps, gpus, lone := 0, 0, false, false, s.Group.Size() == 1
 	digest := crc64.New(crc64.MakeTable(crc64.ISO))
 	err := t.each(func(line *transfer.Line, locate func(error) error) error {
 		if line.Surplus != nil {
@@ -128,6 +128,7 @@ func (t *suite) parse(ctx context.Context, s *Session) (Input, error) {
 		if line.IsTest() {
 			tests++
 			sweeps, gpus = sweeps || s.Bytes == 0 && line.TakesSize(), gpus || line.UsesGPUs()
+			lone = lone && line.IsLone()
 			fmt.Fprintln(digest, line.Text)
 		}
 		return ctx.Err()
@@ -142,7 +143,7 @@ func (t *suite) parse(ctx context.Context, s *Session) (Input, error) {
 	case sweeps:
 		err = s.sweep.check()
 	}
-	return Input{Digest: fmt.Sprintf("%d test(s) with checksum %x", tests, digest.Sum64()), NoGPUs: !gpus}, err
+	return Input{Digest: fmt.Sprintf("%d test(s) with checksum %x", tests, digest.Sum64()), NoGPUs: !gpus, Lone: lone}, err
 }
 
 func (t *suite) run(ctx context.Context, s *Session) error {

@@ -29,7 +29,7 @@ type vendor struct {
 
 var vendors = []vendor{
 	{"HIP (libamdhip64.so)", "amdgpu", func(ctx context.Context, c *Config) (gpu.Runtime, error) { return hip.Open(ctx, c.ROCm) }},
-	{"CUDA (libcuda.so.1)", "nvidia", func(ctx context.Context, _ *Config) (gpu.Runtime, error) { return cuda.Open(ctx) }},
+	{"CUDA (libcuda.so.1)", "nvidia", func(ctx context.Context, c *Config) (gpu.Runtime, error) { return cuda.Open(ctx, c.OneStream) }},
 }
 
 const (

@@ -11,9 +11,6 @@ import (
 	"transferbench/pkg/transfer"
 )
 
-// checkpointInterval is how often a long run validates and reports.
-const checkpointInterval = 10 * time.Second
-
 // decision is what rank 0, the only one to look at a clock for it, wants before an iteration.
 type decision byte
 
@@ -111,7 +108,7 @@ func (a *attempt) decide(context.Context) ([]byte, error) {
 	case a.clock.iterations == 0:
 	case limit > 0 && a.clock.timed > limit:
 		decided = stop
-	case time.Since(a.clock.lastCheckpoint) > checkpointInterval:
+	case time.Since(a.clock.lastCheckpoint) > a.checkpointInterval:
 		decided = checkpoint
 	}
 	return []byte{byte(decided)}, nil

@@ -29,8 +29,11 @@ type Config struct {
 	Timeout time.Duration
 	// SkipGPUs starts no GPU runtime.
 	SkipGPUs bool
-	ROCm     ROCm
-	NIC      nic.Config
+	// OneStream promises that no test has more than one transfer, which lets CUDA start and stop a third sooner.
+	// It sets CUDA_DEVICE_MAX_CONNECTIONS=1 for the process, unless that is set already.
+	OneStream bool
+	ROCm      ROCm
+	NIC       nic.Config
 	// ShowAllNUMA keeps the NUMA nodes that have no CPUs.
 	ShowAllNUMA bool
 	// ForceSinglePod puts all ranks in one pod without asking the hardware.
@@ -57,6 +60,8 @@ type Runner struct {
 	pool             *host.Pool
 	allocator        *memory.Allocator
 	contents         memory.Contents
+	// checkpointInterval is how often a long run validates and reports.
+	checkpointInterval time.Duration
 	// attempts counts the tests so far, so that no two have the same data.
 	attempts int
 }
@@ -64,7 +69,7 @@ type Runner struct {
 // Open discovers this rank's machine and exchanges it with the others.
 func Open(ctx context.Context, group *collective.Group, config Config) (*Runner, error) {
 	config.Timeout = cmp.Or(config.Timeout, collective.DefaultTimeout)
-	r := &Runner{config: config, group: group, guard: guard.From(ctx)}
+	r := &Runner{config: config, group: group, guard: guard.From(ctx), checkpointInterval: 10 * time.Second}
 	if r.guard == nil {
 		r.guard = guard.New(config.Timeout, nil)
 	}

@@ -230,6 +230,11 @@ func (l *Line) TakesSize() bool {
 	return slices.ContainsFunc(l.entries, func(e entry) bool { return e.bytes == 0 && e.laps == 0 })
 }
 
+// IsLone reports whether the line is sure to be a single transfer, when there is a single rank.
+func (l *Line) IsLone() bool {
+	return len(l.entries) == 1 && l.entries[0].laps == 0 && !strings.ContainsAny(l.Text, "*[")
+}
+
 // UsesGPUs reports whether the line needs a GPU runtime to run.
 func (l *Line) UsesGPUs() bool { return l.any((*routePattern).usesGPUs) }
 

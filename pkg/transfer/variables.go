@@ -84,6 +84,7 @@ func (o *GFXOptions) Variables() []settings.Var {
 			Default("`256`; NVIDIA `1024` up to unroll 8").Echo("Using %v threads per block"),
 		settings.Int("GFX_KERNEL", &o.Kernel, settings.Between(AutoKernel, CopyKernel),
 			"0 is the general summing kernel, 1 the copy kernel, -1 the copy kernel wherever it applies.").
+			Default("`0`; NVIDIA `-1`").
 			EchoFunc(func() string {
 				return bySign(int(o.Kernel), "Choosing the kernel by the transfers", "Using the general kernel", "Using the copy kernel")
 			}),
