@@ -24,8 +24,9 @@ func (l *Line) Expand(cluster topology.Cluster, bytes int64) ([]Transfer, error)
 }
 
 // Check is the package's Check for the line's own transfers. Its error points at the entry that is at fault.
+// The options, being those of every line in a file, must have been validated already.
 func (l *Line) Check(transfers []Transfer, options *Options, cluster topology.Cluster) error {
-	_, cause := Check(transfers, options, cluster)
+	_, cause := planWithValidOptions(transfers, options, cluster, nil)
 	if cause == nil {
 		return nil
 	}

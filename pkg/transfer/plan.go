@@ -45,6 +45,10 @@ func NewPlan(transfers []Transfer, options *Options, cluster topology.Cluster, s
 	if err := options.Validate(); err != nil {
 		return Plan{}, err
 	}
+	return planWithValidOptions(transfers, options, cluster, skip)
+}
+
+func planWithValidOptions(transfers []Transfer, options *Options, cluster topology.Cluster, skip func(index int) bool) (Plan, error) {
 	var plan Plan
 	positions := map[Device]int{}
 	for i := range transfers {
