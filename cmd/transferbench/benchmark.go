@@ -20,6 +20,8 @@ import (
 func (a *app) benchmark(command *cobra.Command) *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&a.Paths.JSON, "json", "", "write the results to `FILE` as JSON Lines; - is standard output (default: TB_JSON)")
+	flags.StringVar(&a.Paths.Limits, "limits", "", "hold the results to the limits in `FILE`, as the check command does")
+	a.exportFlags(command)
 	flags.BoolVar(&a.KeepGoing, "keep-going", false, "when a transfer fails, measure the rest and fail at the end")
 	return command
 }

@@ -19,13 +19,16 @@ const (
 // commands lists every command but the presets. A new one is a file and a row here.
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
+		a.checkCommand(),
 		a.cmdlineCommand(),
+		a.compareCommand(),
 		a.dryrunCommand(),
 		a.diagnoseCommand(),
 		a.envvarsCommand(),
 		a.launchCommand(),
 		a.superviseCommand(),
 		a.presetsCommand(),
+		a.reportCommand(),
 	}
 }
 

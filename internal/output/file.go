@@ -30,6 +30,9 @@ type Format struct {
 	Atomic bool
 }
 
+// stdout is the path of standard output.
+const stdout = "-"
+
 // markBytes is how far into a file its mark may lie.
 const markBytes = 512
 
@@ -44,7 +47,7 @@ type File struct {
 // Create claims a path for an output. It fails, leaving the file as it was, if the path cannot be written,
 // if another run is writing to it, or if it holds anything but an earlier output of the same format.
 func (p Place) Create(pattern string, format Format) (*File, error) {
-	if pattern == "-" {
+	if pattern == stdout {
 		return &File{Writer: p.Stdout}, nil
 	}
 	path, err := p.expand(pattern)

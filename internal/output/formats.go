@@ -24,6 +24,20 @@ type Exports struct {
 	JUnit, Markdown, CSV, Prometheus string
 }
 
+// UseStdout reports whether a file goes to standard output, which then has no room for text.
+func (e Exports) UseStdout() bool { return e.onStdout() > 0 }
+
+func (e Exports) onStdout() (n int) {
+	for _, path := range []string{e.JUnit, e.Markdown, e.CSV, e.Prometheus} {
+		if path == stdout {
+			n++
+		}
+	}
+	return n
+}
+
+var errSharedStdout = errors.New("only one output can go to standard output")
+
 // Exporter holds those files from before the work until its verdicts are known.
 type Exporter struct {
 	files  []*File
@@ -32,6 +46,9 @@ type Exporter struct {
 
 // Open claims the files, so that a bad path fails before the work is done.
 func (e Exports) Open(place Place) (*Exporter, error) {
+	if e.onStdout() > 1 {
+		return nil, errSharedStdout
+	}
 	exporter := &Exporter{}
 	for _, wanted := range []struct {
 		path   string

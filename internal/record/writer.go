@@ -32,7 +32,7 @@ func Lines(w io.Writer) Sink {
 	}
 }
 
-// Writer gives the measurements of one run their keys and passes them on. The zero Writer discards them, at no cost.
+// Writer gives the measurements of one run their keys and passes them on. Without sinks it costs nothing.
 type Writer struct {
 	sinks   []Sink
 	options transfer.Options
@@ -60,6 +60,21 @@ func (w *Writer) Test(number int, options *transfer.Options, result *transfer.Re
 		return nil
 	}
 	return w.Write(newTest(number, formatChanges(&w.options, options), result, w.repeats))
+}
+
+// Search records the best result of a search over sub-executor counts. Its keys have a count of 0,
+// as its line does, because another run may find another count.
+func (w *Writer) Search(number int, options *transfer.Options, best *transfer.Result) error {
+	sought := *best
+	sought.Transfers = slices.Clone(best.Transfers)
+	for i := range sought.Transfers {
+		sought.Transfers[i].Transfer.SubExecutors = 0
+	}
+	test := newTest(number, formatChanges(&w.options, options), &sought, w.repeats)
+	for i := range test.Transfers {
+		test.Transfers[i].SubExecutors = best.Transfers[i].Transfer.SubExecutors
+	}
+	return w.Write(test)
 }
 
 // Interim records a test that is still running.

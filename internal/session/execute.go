@@ -178,7 +178,11 @@ func (s *Session) begin(name string) error {
 func (s *Session) finish(ctx context.Context, name string, failure error) error {
 	end := record.End{Status: record.OK, Errors: s.failures.first, Warnings: s.warnings}
 	if e, ok := errors.AsType[*collective.Error](failure); ok {
-		end.Errors = append(end.Errors, record.Error{Rank: int(e.Rank), Host: e.HostName(), Stage: e.Stage.String(), Message: e.Message()})
+		stage := e.Stage.String()
+		if errors.Is(failure, ErrUnfit) {
+			stage = record.StageUnfit
+		}
+		end.Errors = append(end.Errors, record.Error{Rank: int(e.Rank), Host: e.HostName(), Stage: stage, Message: e.Message()})
 	}
 	if failure = cmp.Or(failure, s.failures.err()); errors.Is(failure, context.Canceled) {
 		end.Status = record.Interrupted
@@ -195,5 +199,8 @@ func (s *Session) finish(ctx context.Context, name string, failure error) error 
 		}
 		return cmp.Or(errBegin, errDump, s.files.End(end, s.Out), s.text.Flush())
 	})
+	if errors.Is(err, errors.ErrUnsupported) {
+		err = Unfit("%w", err) // the limits could not be judged
+	}
 	return cmp.Or(failure, err)
 }

@@ -15,7 +15,7 @@ import (
 // then it prints what was measured, and returns only the error.
 func (s *Session) Run(ctx context.Context, test coordinator.Test) (*transfer.Result, error) {
 	result, err := s.measure(ctx, test)
-	return s.keep(ctx, test, result, err)
+	return s.keep(ctx, test, result, err, s.files.Test)
 }
 
 // measure runs what will be the next test, or one candidate for it.
@@ -34,7 +34,9 @@ func (s *Session) measure(ctx context.Context, test coordinator.Test) (*transfer
 }
 
 // keep makes a result the run's next test. An interrupt does not cost it its record.
-func (s *Session) keep(ctx context.Context, test coordinator.Test, result *transfer.Result, failure error) (*transfer.Result, error) {
+func (s *Session) keep(ctx context.Context, test coordinator.Test, result *transfer.Result, failure error,
+	write func(number int, options *transfer.Options, result *transfer.Result) error,
+) (*transfer.Result, error) {
 	if result == nil {
 		return nil, failure
 	}
@@ -46,7 +48,7 @@ func (s *Session) keep(ctx context.Context, test coordinator.Test, result *trans
 	if failure != nil {
 		s.PrintResult(result)
 	}
-	err := s.output(context.WithoutCancel(ctx), func() error { return s.files.Test(s.tests, &test.Options, result) })
+	err := s.output(context.WithoutCancel(ctx), func() error { return write(s.tests, &test.Options, result) })
 	if err := cmp.Or(failure, err); err != nil {
 		return nil, err
 	}

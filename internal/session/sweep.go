@@ -88,10 +88,10 @@ func (s *Session) runSearch(ctx context.Context, test coordinator.Test) (*transf
 			return nil, err
 		case result == nil:
 		case slices.ContainsFunc(result.Transfers, func(r transfer.TransferResult) bool { return r.Failure != nil }):
-			return s.keep(ctx, test, result, err) // a better count must not hide it
+			return s.keep(ctx, test, result, err, s.files.Search) // a better count must not hide it
 		case best == nil || result.Aggregate.GBps() > best.Aggregate.GBps():
 			best = result
 		}
 	}
-	return s.keep(ctx, test, best, err)
+	return s.keep(ctx, test, best, err, s.files.Search)
 }

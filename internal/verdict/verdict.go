@@ -5,6 +5,7 @@ package verdict
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -101,6 +102,28 @@ func (v *Verdict) Where(r *Row) string {
 		return r.Where
 	}
 	return v.Result.Run.Where(r.Cell)
+}
+
+// Err is nil for a pass. Without a verdict, it matches errors.ErrUnsupported.
+func (v *Verdict) Err() error {
+	if v.Outcome == Pass {
+		return nil
+	}
+	return notPassed{v}
+}
+
+type notPassed struct{ *Verdict }
+
+func (e notPassed) Error() string { return e.Headline }
+
+func (e notPassed) Is(target error) bool {
+	return e.Outcome == NoVerdict && target == errors.ErrUnsupported
+}
+
+// Unreadable is the verdict when a file that was needed could not be read.
+func Unreadable(basis Basis, err error) *Verdict {
+	v := &Verdict{Basis: basis, Result: &record.Result{}, Rows: []Row{unjudged("files", err.Error())}}
+	return v.conclude("")
 }
 
 // Count counts the rows with a label.

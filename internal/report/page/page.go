@@ -22,13 +22,6 @@ const listedRows = 12
 //go:embed assets
 var assets embed.FS
 
-// Run is one result and what was made of it.
-type Run struct {
-	Result *record.Result
-	// Verdicts may include a comparison, whose changes then colour the maps.
-	Verdicts []*verdict.Verdict
-}
-
 type pageView struct {
 	Outcome  verdict.Outcome
 	Verdicts []verdictView
@@ -56,15 +49,15 @@ type runView struct {
 
 type figureView struct{ Name, Where, Value, Note string }
 
-// Write renders the runs, in order.
-func Write(w io.Writer, runs []Run) error {
+// Write renders runs, each given by one or more verdicts on it. A comparison among them colours its maps.
+func Write(w io.Writer, runs [][]*verdict.Verdict) error {
 	page := pageView{Outcome: verdict.Pass}
-	for _, run := range runs {
-		for _, v := range run.Verdicts {
+	for _, verdicts := range runs {
+		for _, v := range verdicts {
 			page.Outcome = min(page.Outcome, v.Outcome)
 			page.Verdicts = append(page.Verdicts, verdictView{v, export.NewTable(v, listedRows)})
 		}
-		page.Runs = append(page.Runs, newRunView(run))
+		page.Runs = append(page.Runs, newRunView(verdicts))
 	}
 	templates, err := template.New("page.html").Funcs(template.FuncMap{
 		"join":  strings.Join,
@@ -77,26 +70,27 @@ func Write(w io.Writer, runs []Run) error {
 	return templates.Execute(w, page)
 }
 
-func newRunView(run Run) runView {
-	view := runView{Result: run.Result, Machines: machines(&run.Result.Run)}
+func newRunView(verdicts []*verdict.Verdict) runView {
+	result := verdicts[0].Result
+	view := runView{Result: result, Machines: machines(&result.Run)}
 	var judged judgements
-	for _, v := range run.Verdicts {
+	for _, v := range verdicts {
 		if v.Basis == verdict.Baselines {
 			view.Comparison, judged = v, newJudgements(v)
 			view.Changes = newHistogram(judged)
 		}
 	}
 	var measurements []*record.Cell
-	for _, cell := range run.Result.Cells {
+	for _, cell := range result.Cells {
 		if cell.Kind == record.OfTransfer || cell.Kind == record.OfProbe {
 			measurements = append(measurements, cell)
 		}
 	}
-	view.Facts = facts(&run.Result.Run, len(measurements))
-	view.Summary, view.MoreFigures = summary(run.Result)
-	view.Matrices, view.MoreMaps = matrixViews(&run.Result.Run, measurements, judged)
-	view.Charts = charts(&run.Result.Run, measurements, judged)
-	view.Spread = newSpreadView(&run.Result.Run, measurements)
+	view.Facts = facts(&result.Run, len(measurements))
+	view.Summary, view.MoreFigures = summary(result)
+	view.Matrices, view.MoreMaps = matrixViews(&result.Run, measurements, judged)
+	view.Charts = charts(&result.Run, measurements, judged)
+	view.Spread = newSpreadView(&result.Run, measurements)
 	return view
 }
 
