@@ -17,14 +17,8 @@ import (
 // MaxThreads is the most tasks that can run at once.
 const MaxThreads = 4096
 
-const (
-	// lingerTime is how long a thread that has a core of its own spins for work, or for its result, before it sleeps.
-	lingerTime = 500 * time.Microsecond
-	// gateTime is how long a task waits for the threads of the others to wake up.
-	gateTime = 2 * time.Millisecond
-	// unwatchedTime is how long tasks run before the guard, whose watch allocates, is asked about them.
-	unwatchedTime = time.Second / 2
-)
+// unwatchedTime is how long tasks run before the guard, whose watch allocates, is asked about them.
+const unwatchedTime = time.Second / 2
 
 // Pool runs tasks on long-lived threads that are bound to NUMA nodes. It serves one caller at a time.
 type Pool struct {
@@ -51,6 +45,7 @@ type crew struct {
 type round struct {
 	// gated is set if each task has a core, and linger if the caller has one too.
 	gated, linger bool
+	lingering     lingering
 	// arriving and running count down to the start and to the end.
 	arriving, running atomic.Int32
 	done              chan struct{}
@@ -69,7 +64,7 @@ type order struct {
 
 // NewPool returns a pool, as yet without threads, for the nodes of a host whose CPUs are shared by that many ranks.
 func NewPool(nodes []topology.Node, ranks int) *Pool {
-	p := &Pool{round: round{done: make(chan struct{}, 1)}, timer: time.NewTimer(unwatchedTime)}
+	p := &Pool{round: round{done: make(chan struct{}, 1), lingering: lingering{epoch: time.Now()}}, timer: time.NewTimer(unwatchedTime)}
 	p.timer.Stop()
 	var all []int
 	for i := range nodes {
@@ -164,7 +159,7 @@ func reserveProcs(threads int) {
 
 func (p *Pool) await(ctx context.Context) error {
 	done := p.round.done
-	if p.round.linger && spinUntil(lingerTime, func() bool { return len(done) > 0 }) {
+	if p.round.linger && p.round.lingering.until(func() bool { return len(done) > 0 }) {
 		<-done
 		return nil
 	}
@@ -195,7 +190,7 @@ func (w *worker) serve(r *round, cpus []int) {
 			bound = w.err == nil
 		}
 		if r.gated && r.arriving.Add(-1) > 0 {
-			spinUntil(gateTime, func() bool { return r.arriving.Load() == 0 })
+			atGate.until(func() bool { return r.arriving.Load() == 0 })
 		}
 		if bound {
 			w.err = guard.Recover(func() error { return o.run(o.ctx) })
@@ -205,7 +200,7 @@ func (w *worker) serve(r *round, cpus []int) {
 			r.done <- struct{}{}
 		}
 		if linger {
-			spinUntil(lingerTime, func() bool { return len(w.wake) > 0 })
+			r.lingering.until(func() bool { return len(w.wake) > 0 })
 		}
 	}
 }
