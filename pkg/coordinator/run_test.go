@@ -100,9 +100,9 @@ func TestRanksMustRunTheSameTest(t *testing.T) {
 
 func TestAFailedTestLeavesTheRunnerUsable(t *testing.T) {
 	require.NoError(t, onRanks(t, 3, cpusOnly, func(ctx context.Context, r *Runner) error {
-		_, err := r.Run(ctx, testOf(r, "-2 (R0C0 R0C0 R0C0 1 4K) (R2C0 R2C0 R2C0 1 100000G)", 0))
+		_, err := r.Run(ctx, testOf(r, "-2 (R0C0 R0C0 R0C0 1 4K) (R2C0 R2C0 R2C0 1 4000G)", 0))
 		assert.ErrorContains(t, err, "rank 2")
-		assert.ErrorContains(t, err, "the test needs 195.3 TiB more host memory")
+		assert.ErrorContains(t, err, "the test needs 7.812 TiB more host memory")
 		_, err = r.Run(ctx, testOf(r, "1 1 (C0 C0 C0)", 4096))
 		return err
 	}))
