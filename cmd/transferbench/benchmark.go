@@ -37,7 +37,7 @@ func (a *app) execute(ctx context.Context, job session.Job, arguments []string) 
 	if err != nil {
 		return err
 	}
-	if err := session.Execute(ctx, ranks, a.Config, job); err != nil {
+	if err := session.Execute(interruptible(ctx), ranks, a.Config, job); err != nil {
 		return reported{err}
 	}
 	return nil

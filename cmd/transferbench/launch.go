@@ -28,7 +28,7 @@ func (a *app) launchCommand() *cobra.Command {
 			if dryRun {
 				return job.DryRun(command.Context(), a.Out)
 			}
-			return withStatus(job.Run(command.Context(), a.Out, a.Err))
+			return withStatus(job.Run(interruptible(command.Context()), a.Out, a.Err))
 		},
 	}
 	flags := command.Flags()
@@ -67,7 +67,7 @@ func (a *app) superviseCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return withStatus(launch.Supervise(command.Context(), program, os.Stdin, os.Stdout, os.Stderr))
+			return withStatus(launch.Supervise(interruptible(command.Context()), program, os.Stdin, os.Stdout, os.Stderr))
 		},
 	}
 }

@@ -4,7 +4,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -29,14 +28,14 @@ const (
 
 func main() {
 	config := session.Config{
-		Env: os.LookupEnv, Out: pipeWriter{os.Stdout}, Err: os.Stderr, Terminal: term.IsTerminal(int(os.Stderr.Fd())),
+		Env: os.LookupEnv, Out: new(standardOutput), Err: os.Stderr, Terminal: term.IsTerminal(int(os.Stderr.Fd())),
 		Version: version, Commit: commit(), Command: os.Args,
 	}
 	if term.IsTerminal(int(os.Stdin.Fd())) {
 		config.Keyboard = os.Stdin
 	}
 	a := &app{Config: config, environ: os.Environ()}
-	os.Exit(a.run(interruptible(context.Background())))
+	os.Exit(a.run())
 }
 
 func commit() string {
@@ -57,10 +56,10 @@ type app struct {
 	rocmPath string
 }
 
-func (a *app) run(ctx context.Context) (status int) {
+func (a *app) run() (status int) {
 	root := a.rootCommand()
 	root.SetArgs(shieldNumbers(a.Command[1:]))
-	err := root.ExecuteContext(ctx)
+	err := root.Execute()
 	if _, quiet := errors.AsType[reported](err); err != nil && !quiet {
 		report.Error(a.Out, err.Error())
 	}

@@ -3,9 +3,9 @@ package main
 import (
 	"context"
 	"errors"
-	"io"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -22,7 +22,7 @@ const (
 )
 
 // interruptible returns a context that a signal ends, or the loss of whoever reads standard output.
-// A second signal ends the process at once.
+// A second signal ends the process at once. It is for commands that have to stop in order; the first ends any other.
 func interruptible(parent context.Context) context.Context {
 	ctx, cancel := context.WithCancelCause(parent)
 	// With a handler a write to a closed pipe or socket is an error instead of death. Ignoring it would pass to children.
@@ -73,13 +73,18 @@ func readerLeaves(out *os.File) bool {
 	}
 }
 
-// pipeWriter turns a write to a closed pipe into the interrupt that it would have been.
-type pipeWriter struct{ io.Writer }
+// standardOutput turns a write to a closed pipe into the interrupt that it would have been.
+// After any other failure it moves to standard error, so that the failure can be reported.
+type standardOutput struct{ failed atomic.Bool }
 
-func (w pipeWriter) Write(data []byte) (int, error) {
-	n, err := w.Writer.Write(data)
-	if errors.Is(err, syscall.EPIPE) {
-		err = collective.Interrupt{Signal: syscall.SIGPIPE}
+func (o *standardOutput) Write(data []byte) (int, error) {
+	if o.failed.Load() {
+		return os.Stderr.Write(data)
 	}
+	n, err := os.Stdout.Write(data)
+	if errors.Is(err, syscall.EPIPE) {
+		return n, collective.Interrupt{Signal: syscall.SIGPIPE}
+	}
+	o.failed.Store(err != nil)
 	return n, err
 }

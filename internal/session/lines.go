@@ -107,8 +107,8 @@ func (t *suite) each(visit func(line *transfer.Line, locate func(error) error) e
 		return err
 	}
 	scanner := transfer.NewScanner(t.name, t.text)
-	for scanner.Scan() {
-		if err := visit(scanner.Line(), scanner.Locate); err != nil {
+	for locate := scanner.Locate; scanner.Scan(); {
+		if err := visit(scanner.Line(), locate); err != nil {
 			return err
 		}
 	}
@@ -146,19 +146,20 @@ func (t *suite) parse(ctx context.Context, s *Session) (Input, error) {
 	return Input{Digest: fmt.Sprintf("%d test(s) with checksum %x", tests, digest.Sum64()), NoGPUs: !gpus, Lone: lone}, err
 }
 
+func (t *suite) check(ctx context.Context, s *Session) error {
+	return t.each(func(line *transfer.Line, locate func(error) error) error {
+		if err := s.checkLine(line); err != nil {
+			return locate(err)
+		}
+		return ctx.Err()
+	})
+}
+
 func (t *suite) run(ctx context.Context, s *Session) error {
 	if file, ok := t.text.(io.Closer); ok {
 		defer file.Close()
 	}
-	err := s.Group.Step(ctx, collective.StageCheck, func(ctx context.Context) error {
-		return t.each(func(line *transfer.Line, locate func(error) error) error {
-			if err := s.checkLine(line); err != nil {
-				return locate(err)
-			}
-			return ctx.Err()
-		})
-	})
-	if err != nil {
+	if err := s.Group.Step(ctx, collective.StageCheck, func(ctx context.Context) error { return t.check(ctx, s) }); err != nil {
 		return err
 	}
 	s.EchoCommon()

@@ -56,7 +56,7 @@ func environment(assignments ...string) settings.Lookup {
 }
 
 // drive runs a body on one rank, and returns what it printed.
-func drive(t *testing.T, runner Runner, env settings.Lookup, body func(context.Context, *Session) error) (string, error) {
+func drive(t testing.TB, runner Runner, env settings.Lookup, body func(context.Context, *Session) error) (string, error) {
 	t.Helper()
 	var text strings.Builder
 	err := collective.Run(t.Context(), collective.Config{}, func(ctx context.Context, group *collective.Group) error {
@@ -205,4 +205,20 @@ func TestRanksMustAgreeExceptOnTheirOwnVariables(t *testing.T) {
 			require.ErrorContains(t, err, want)
 		}
 	}
+}
+
+// BenchmarkCheckFile is what comes before the first result of a long file.
+func BenchmarkCheckFile(b *testing.B) {
+	const lines = 10_000
+	tests := &suite{text: strings.NewReader(strings.Repeat("-2 (G0G0->G0->G0 8 4096) (G1->G1->G1 4 1M)\n", lines))}
+	_, err := drive(b, &fakeRunner{}, environment(), func(ctx context.Context, s *Session) error {
+		for b.Loop() {
+			_, err := tests.parse(ctx, s)
+			require.NoError(b, err)
+			require.NoError(b, tests.check(ctx, s))
+		}
+		return nil
+	})
+	require.NoError(b, err)
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*lines), "ns/line")
 }

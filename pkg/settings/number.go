@@ -33,25 +33,35 @@ func IsUnit(word string) bool {
 // Every unit is a power of 1024.
 func ParseInt(text string) (int64, error) {
 	text = strings.ToUpper(strings.TrimSpace(strings.Map(Plain, text)))
-	digits, base := text, 10
 	if hex, ok := strings.CutPrefix(text, "0X"); ok && !strings.ContainsAny(hex, "+-") {
-		digits, base = hex, 16
+		return parseWhole(hex, 16, 0)
 	}
-	switch n, err := strconv.ParseInt(digits, base, 64); {
-	case err == nil:
-		return n, nil
-	case errors.Is(err, strconv.ErrRange):
-		return 0, errTooLarge
-	}
-	return parseScaled(text)
-}
-
-func parseScaled(text string) (int64, error) {
-	const longestNumber = 40
 	unit := strings.TrimLeft(text, "+-0123456789.")
 	number := strings.TrimSuffix(text, unit)
-	shift, known := unitShifts[strings.TrimSpace(unit)]
-	if !known || len(number) > longestNumber {
+	switch shift, known := unitShifts[strings.TrimSpace(unit)]; {
+	case !known:
+		return 0, errNotNumber
+	case strings.Contains(number, "."):
+		return parseFraction(number, shift)
+	default:
+		return parseWhole(number, 10, shift)
+	}
+}
+
+func parseWhole(digits string, base int, shift uint) (int64, error) {
+	switch n, err := strconv.ParseInt(digits, base, 64); {
+	case errors.Is(err, strconv.ErrRange), n<<shift>>shift != n:
+		return 0, errTooLarge
+	case err != nil:
+		return 0, errNotNumber
+	default:
+		return n << shift, nil
+	}
+}
+
+func parseFraction(number string, shift uint) (int64, error) {
+	const longestNumber = 64
+	if len(number) > longestNumber {
 		return 0, errNotNumber
 	}
 	value, ok := new(big.Rat).SetString(number)
@@ -60,8 +70,8 @@ func parseScaled(text string) (int64, error) {
 	}
 	value.Mul(value, big.NewRat(1<<shift, 1))
 	switch {
-	// 1.024 is a thousand times more in half the world.
-	case !value.IsInt(), shift == 0 && strings.Contains(number, "."):
+	// Without a unit, 1.000 is one or a thousand, depending on the country.
+	case !value.IsInt(), shift == 0:
 		return 0, errors.New("not a whole number")
 	case !value.Num().IsInt64():
 		return 0, errTooLarge

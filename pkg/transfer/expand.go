@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 
 	"transferbench/pkg/topology"
@@ -75,14 +74,8 @@ type expansion struct {
 	entry     *entry
 	localRank int
 	routes    []Route
-	// steps also counts the combinations that come to nothing, of which there can be as many.
-	transfers, steps int
-}
-
-func (x *expansion) step() bool {
-	const stepsPerTransfer = 8
-	x.steps++
-	return x.transfers <= MaxTransfers && x.steps <= stepsPerTransfer*MaxTransfers
+	// fruitless counts the turns of a loop that come to nothing, which can be as endless as the transfers.
+	transfers, fruitless int
 }
 
 func (x *expansion) expandEntry(e *entry) error {
@@ -118,7 +111,7 @@ func (x *expansion) expandFrom(routeIndex, field int) bool {
 	if routeIndex == len(x.routes) {
 		x.transfers++
 		x.visit(x.entry, x.routes)
-		return x.step()
+		return x.transfers <= MaxTransfers
 	}
 	pattern, route := &x.entry.routes[routeIndex], &x.routes[routeIndex]
 	switch destination := field - len(pattern.sources); {
@@ -139,20 +132,22 @@ func (x *expansion) host(rank int) *topology.Host {
 	return &x.cluster[rank]
 }
 
-// each calls inner for every value.
-func (x *expansion) each(values iter.Seq[int], inner func(int) bool) bool {
-	for value := range values {
-		if !x.step() || !inner(value) {
-			return false
+// each is the loop over one set of numbers.
+func (x *expansion) each(n numbers, fallback, count int, inner func(int) bool) bool {
+	return n.each(fallback, count, func(value int) bool {
+		before := x.transfers
+		more := inner(value)
+		if x.transfers == before {
+			x.fruitless++
 		}
-	}
-	return true
+		return more && x.fruitless <= MaxTransfers
+	})
 }
 
 // eachPlace loops over the ranks of a pattern, and within each over its indices.
 func (x *expansion) eachPlace(p *placePattern, devices func(*topology.Host) int, inner func(rank, index int) bool) bool {
-	return x.each(p.rank.valuesOr(x.localRank, len(x.cluster)), func(rank int) bool {
-		return x.each(p.index.values(devices(x.host(rank))), func(index int) bool { return inner(rank, index) })
+	return x.each(p.rank, x.localRank, len(x.cluster), func(rank int) bool {
+		return x.each(p.index, 0, devices(x.host(rank)), func(index int) bool { return inner(rank, index) })
 	})
 }
 
@@ -192,7 +187,7 @@ func (x *expansion) eachExecutor(p *executorPattern, route *Route, inner func() 
 		if !p.sub.given() || p.sub.all && (p.kind() == CPU || p.kind() == TDM) {
 			return inner()
 		}
-		return x.each(p.sub.values(x.countSubs(route)), func(sub int) bool {
+		return x.each(p.sub, 0, x.countSubs(route), func(sub int) bool {
 			route.Executor.Sub, route.Executor.HasSub = sub, true
 			return inner()
 		})

@@ -193,6 +193,7 @@ func TestExpandRefuses(t *testing.T) {
 		"1 1 (G[0..999]G[0..999]->G0->G[0..999])":       tooMany,
 		"1 1 (G[4..2000000000]G[0..2000000000]->N->G0)": tooMany,
 		"2 1 (G0->G0->G0) (G0->B0.*->G1)":               "column 19: " + nothing,
+		"1 1 (G0G[0..999999]->N->G[0..999999])":         tooMany,
 		"1 1 (R5G*->G0->G0)":                            nothing,
 		"1 1 (G7->N->G0)":                               nothing,
 	} {

@@ -3,6 +3,7 @@ package transfer
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -137,7 +138,7 @@ func (e *entry) parseReply(line *words) (err error) {
 		line.next()
 	}
 	if startsNumber(line.peek().text) {
-		if e.laps, err = line.count("the number of laps", 1, MaxLaps); err != nil {
+		if e.laps, err = line.count("the number of laps", 1, math.MaxInt32); err != nil {
 			return err
 		}
 	}

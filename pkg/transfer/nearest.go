@@ -27,7 +27,7 @@ func (x *expansion) nicsNear(rank, gpu int) []int {
 
 func (x *expansion) eachSlot(slots numbers, rank, gpu int, inner func(nicEnd) bool) bool {
 	nics := x.nicsNear(rank, gpu)
-	return x.each(slots.valuesOr(0, len(nics)), func(slot int) bool {
+	return x.each(slots, 0, len(nics), func(slot int) bool {
 		end := nicEnd{rank, gpu, slot, topology.Unknown}
 		if slot < len(nics) {
 			end.nic = nics[slot]
@@ -68,7 +68,7 @@ func (x *expansion) eachFarNIC(p *executorPattern, near nicEnd, route *Route, in
 		return !ok || inner()
 	}
 	if p.sub.given() {
-		return x.each(p.sub.values(len(x.host(memory.Rank).GPUs)), func(gpu int) bool {
+		return x.each(p.sub, 0, len(x.host(memory.Rank).GPUs), func(gpu int) bool {
 			return x.eachSlot(p.subSlot, memory.Rank, gpu, connect)
 		})
 	}

@@ -3,7 +3,6 @@ package transfer
 import (
 	"cmp"
 	"errors"
-	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,30 +19,25 @@ type numberRange struct{ first, last int }
 
 func (n numbers) given() bool { return n.all || n.ranges != nil }
 
-// values ascends through the set, where * is the count numbers from 0.
-func (n numbers) values(count int) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		ranges := n.ranges
-		if n.all {
-			ranges = []numberRange{{0, count - 1}}
-		}
-		next := 0
-		for _, r := range ranges {
-			for next = max(next, r.first); next <= r.last; next++ {
-				if !yield(next) {
-					return
-				}
+// each ascends through the set until visit returns false. A * is the count numbers from 0,
+// and a set that was left out is the fallback alone.
+func (n numbers) each(fallback, count int, visit func(int) bool) bool {
+	ranges := n.ranges
+	switch {
+	case n.all:
+		ranges = []numberRange{{0, count - 1}}
+	case ranges == nil:
+		return visit(fallback)
+	}
+	next := 0
+	for _, r := range ranges {
+		for next = max(next, r.first); next <= r.last; next++ {
+			if !visit(next) {
+				return false
 			}
 		}
 	}
-}
-
-// valuesOr is values, or the fallback alone if the numbers were left out.
-func (n numbers) valuesOr(fallback, count int) iter.Seq[int] {
-	if !n.given() {
-		n.ranges = []numberRange{{fallback, fallback}}
-	}
-	return n.values(count)
+	return true
 }
 
 // cutValue takes one value from the start of a text, if there is one.
