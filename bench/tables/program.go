@@ -32,7 +32,7 @@ type outcome struct {
 }
 
 var (
-	variable    = regexp.MustCompile(`^[A-Z_]+=`)
+	variable    = regexp.MustCompile(`^[A-Z][A-Z0-9_]*=`)
 	executorRow = regexp.MustCompile(`Executor:.*?([\d.]+) GB/s.*?(\d+) bytes`)
 	transferRow = regexp.MustCompile(`Transfer \d+ .*?([\d.]+) GB/s`)
 	totalRow    = regexp.MustCompile(`Aggregate.*?([\d.]+) GB/s`)
