@@ -173,19 +173,10 @@ func (r *Running) Signal(rank int, signal syscall.Signal) {
 	require.NoError(r.tb, syscall.Kill(r.pid(rank), signal))
 }
 
-// AwaitBusy waits until a rank has used another tenth of a second of processor time.
+// AwaitBusy waits until a rank has done some more work.
 func (r *Running) AwaitBusy(rank int) {
 	r.tb.Helper()
-	ticks := func() int {
-		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", r.pid(rank)))
-		require.NoError(r.tb, err, r.Output())
-		fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')'):]))
-		user, _ := strconv.Atoi(fields[12])
-		system, _ := strconv.Atoi(fields[13])
-		return user + system
-	}
-	start := ticks()
-	Until(r.tb, func() bool { return ticks() >= start+10 })
+	AwaitBusy(r.tb, r.pid(rank))
 }
 
 // Alive lists the ranks that still have a process.

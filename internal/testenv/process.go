@@ -1,9 +1,12 @@
 package testenv
 
 import (
+	"bytes"
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -104,4 +107,19 @@ func Until(tb testing.TB, condition func() bool) {
 	for start := time.Now(); !condition(); time.Sleep(10 * time.Millisecond) {
 		require.Less(tb, time.Since(start), Patience, "the condition never came true")
 	}
+}
+
+// AwaitBusy waits until a process has used another tenth of a second of processor time.
+func AwaitBusy(tb testing.TB, pid int) {
+	tb.Helper()
+	ticks := func() int {
+		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+		require.NoError(tb, err)
+		fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')'):]))
+		user, _ := strconv.Atoi(fields[12])
+		system, _ := strconv.Atoi(fields[13])
+		return user + system
+	}
+	start := ticks()
+	Until(tb, func() bool { return ticks() >= start+10 })
 }
