@@ -75,7 +75,7 @@ func (s *search) blameAll(measured float64, t *trial) {
 }
 
 func (s *search) keepBusRates() {
-	if s.kind != ToGPU && s.kind != FromGPU && s.kind != NICLink || !s.longEnough() {
+	if !s.kind.crossesPCIe() || !s.longEnough() {
 		return
 	}
 	for _, e := range s.ends() {

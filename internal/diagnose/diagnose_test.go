@@ -312,6 +312,13 @@ func TestRanksOfOneMachineShareItsParts(t *testing.T) {
 	}
 }
 
+func TestContainersOfOneKernelShareItsMemory(t *testing.T) {
+	w := newWorld(newCluster(3, 0, 1))
+	eachHost(func(h *topology.Host) { h.Boot = "one" })(w)
+	parts := collect(w.diagnose(t, Config{}).Figures, func(f Figure) string { return fmt.Sprint(f.Kind, " ", f.Parts) })
+	assert.Equal(t, []string{"host memory 2", "NIC to NIC 3"}, parts)
+}
+
 func TestNothingToJudge(t *testing.T) {
 	cluster := newCluster(1, 0, 0)
 	cluster[0].Nodes = cluster[0].Nodes[:1]

@@ -107,9 +107,8 @@ func (s *search) blame(guilty []*end) {
 
 // answersForItself is false for a part whose host buffers lie in memory that has been found bad.
 func (s *search) answersForItself(e *end) bool {
-	usesMemory := s.kind == ToGPU || s.kind == FromGPU || s.kind == NICLink
-	if memory := s.nearestMemory(e.part); usesMemory && s.blamed[memory] {
-		s.leaveOut("%s, where it passes through the bad memory of %s", s.kind, s.name(memory))
+	if s.behindBadMemory(s.kind, e.part) {
+		s.leaveOut("%s, where it passes through the bad memory of %s", s.kind, s.name(s.nearestMemory(e.part)))
 		return false
 	}
 	return true

@@ -89,7 +89,7 @@ func (s *search) summarize(found bool) {
 	if len(measured) > 0 {
 		row.Lowest = slices.Min(collect(measured, func(e *end) float64 { return e.best }))
 	}
-	unsettled := filter(ends, func(e *end) bool { return !s.cleared(&e.evidence) && !s.tainted(e.part) })
+	unsettled := filter(ends, func(e *end) bool { return !s.cleared(&e.evidence) && !s.tainted(s.kind, e.part) })
 	switch {
 	case found:
 		row.Outcome = record.Fail

@@ -113,7 +113,7 @@ func (s *search) examinePaths(ctx context.Context) error {
 // suspectPaths returns the worst first.
 func (s *search) suspectPaths() []*path {
 	odd := filter(s.trials, func(t *trial) bool {
-		return (t.GBps < s.threshold() || t.failed() || t.stalled()) && !s.tainted(t.from.part) && !s.tainted(t.to.part)
+		return (t.GBps < s.threshold() || t.failed() || t.stalled()) && !s.tainted(s.kind, t.from.part) && !s.tainted(s.kind, t.to.part)
 	})
 	slices.SortStableFunc(odd, func(a, b *trial) int { return cmp.Compare(a.standing, b.standing) })
 	paths := collect(groupBy(odd, func(t *trial) [2]*station { return [2]*station{t.from, t.to} }), func(same []*trial) *path {

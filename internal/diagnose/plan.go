@@ -42,11 +42,10 @@ var oneHost = scope{withinHost: true}
 
 func (d *diagnosis) planMemory() []*check {
 	nodes := filter(d.parts(Node), func(p Part) bool {
-		usable := len(d.node(p).CPUs) > 0 && d.node(p).MemoryBytes > 0
-		if !usable {
-			d.leaveOut("NUMA nodes of which this job may not use both cores and memory")
+		if !usable(d.node(p)) {
+			d.leaveOut("NUMA nodes, from ranks that may not use both their cores and their memory")
 		}
-		return usable
+		return usable(d.node(p))
 	})
 	return d.planEach(HostMemory, nodes, func(p Part) class {
 		return class{model: fmt.Sprintf("%s, %d threads", d.node(p).CPUName, d.threads(p))}
@@ -67,7 +66,7 @@ func (d *diagnosis) planAllGPUs() []*check {
 	for rank, gpus := range d.owned[GPU] {
 		switch {
 		case len(gpus) < 2:
-		case slices.ContainsFunc(gpus, d.tainted):
+		case slices.ContainsFunc(gpus, func(gpu Part) bool { return d.tainted(ToGPU, gpu) }):
 			d.leaveOut("all GPUs at once, on hosts that have a bad part")
 		default:
 			hosts = append(hosts, hostOf(rank))
@@ -160,7 +159,7 @@ func (d *diagnosis) planNICs() []*check {
 			switch {
 			case nic.Kind != NIC:
 			case !d.nic(nic).Active:
-				d.leaveOut("NICs that are down")
+				d.leaveOut("rail %s, where its NICs are down", rail.name)
 			case where.withinHost && d.cluster[nic.Rank].NICTransport == topology.TCP:
 				d.leaveOut("NICs: within one machine, TCP does not pass through them")
 			default:

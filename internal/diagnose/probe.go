@@ -31,6 +31,9 @@ const (
 
 func (k Kind) paired() bool { return k == GPULink || k == NICLink || k == PodLink }
 
+// crossesPCIe reports whether the kind moves data between one device and host memory.
+func (k Kind) crossesPCIe() bool { return k == ToGPU || k == FromGPU || k == NICLink }
+
 // Probe is one measurement that the search wants.
 type Probe struct {
 	Kind Kind

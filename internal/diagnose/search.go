@@ -179,6 +179,10 @@ func (s *search) confirmed(e *evidence) bool {
 }
 
 // tainted reports whether the part, or the memory that it is measured with, has been found bad.
-func (d *diagnosis) tainted(p Part) bool {
-	return d.stuck[p.Rank] || d.blamed[p] || d.blamed[d.nearestMemory(p)]
+func (d *diagnosis) tainted(kind Kind, p Part) bool {
+	return d.stuck[p.Rank] || d.blamed[p] || d.behindBadMemory(kind, p)
+}
+
+func (d *diagnosis) behindBadMemory(kind Kind, p Part) bool {
+	return kind.crossesPCIe() && d.blamed[d.nearestMemory(p)]
 }

@@ -46,22 +46,27 @@ func survey(cluster topology.Cluster) *site {
 		ranks[rank] = rank
 	}
 	s.machines = groupBy(ranks, func(rank int) string { return cmp.Or(cluster[rank].Machine, strconv.Itoa(rank)) })
-	s.assign(Node, func(h *topology.Host) []string {
-		return collect(h.Nodes, func(node topology.Node) string { return strconv.Itoa(node.ID) })
+	// Containers of one kernel have devices of their own, but not memory.
+	kernels := groupBy(ranks, func(rank int) string { return cmp.Or(cluster[rank].Boot, cluster[rank].Machine, strconv.Itoa(rank)) })
+	s.assign(Node, kernels, func(h *topology.Host) []string {
+		return collect(h.Nodes, func(node topology.Node) string { return fmt.Sprint(node.ID, usable(&node)) })
 	})
-	s.assign(GPU, func(h *topology.Host) []string { return collect(h.GPUs, gpuAddress) })
-	s.assign(NIC, func(h *topology.Host) []string { return collect(h.NICs, nicName) })
+	s.assign(GPU, s.machines, func(h *topology.Host) []string { return collect(h.GPUs, gpuAddress) })
+	s.assign(NIC, s.machines, func(h *topology.Host) []string { return collect(h.NICs, nicName) })
 	return s
 }
+
+// usable reports whether the rank's cpuset has both cores and memory of the node.
+func usable(node *topology.Node) bool { return len(node.CPUs) > 0 && node.MemoryBytes > 0 }
 
 func gpuAddress(gpu topology.GPU) string { return gpu.PCI.Address }
 func nicAddress(nic topology.NIC) string { return nic.PCI.Address }
 func nicName(nic topology.NIC) string    { return nic.Name }
 
 // assign gives each rank the devices that no earlier rank of its machine has listed.
-func (s *site) assign(kind PartKind, list func(*topology.Host) []string) {
+func (s *site) assign(kind PartKind, machines [][]int, list func(*topology.Host) []string) {
 	s.owned[kind] = make([][]Part, len(s.cluster))
-	for _, ranks := range s.machines {
+	for _, ranks := range machines {
 		var taken []string
 		for _, rank := range ranks {
 			devices := list(&s.cluster[rank])

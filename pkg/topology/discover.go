@@ -55,6 +55,7 @@ func Discover(root fs.FS, allowedCPUs []int, allNodes bool) (Host, error) {
 	proc := sysfs.At(root, "proc")
 	host := Host{
 		Name:     proc.Text("sys/kernel/hostname"),
+		Boot:     proc.Text(bootID),
 		Machine:  machineID(proc),
 		Kernel:   proc.Text("sys/kernel/osrelease"),
 		PageSize: os.Getpagesize(),
@@ -83,9 +84,11 @@ func Discover(root fs.FS, allowedCPUs []int, allNodes bool) (Host, error) {
 	return host, nil
 }
 
+const bootID = "sys/kernel/random/boot_id"
+
 // machineID joins the boot and the network namespace, which is the reach of an abstract Unix socket.
 func machineID(proc sysfs.Dir) string {
-	boot, network := proc.Text("sys/kernel/random/boot_id"), proc.Link("self/ns/net")
+	boot, network := proc.Text(bootID), proc.Link("self/ns/net")
 	if boot == "" || network == "" {
 		return ""
 	}

@@ -21,7 +21,7 @@ func TestDiscoverDescribesTheHost(t *testing.T) {
 	host, _ := m.discover(t)
 	const name = "AMD EPYC 9654 96-Core Processor"
 	assert.Equal(t, topology.Host{
-		Name: "node07", Machine: "2f3c net:[4026531840]", Kernel: "6.8.0", PageSize: os.Getpagesize(), Pod: topology.Unknown,
+		Name: "node07", Boot: "2f3c", Machine: "2f3c net:[4026531840]", Kernel: "6.8.0", PageSize: os.Getpagesize(), Pod: topology.Unknown,
 		Nodes: []topology.Node{
 			{ID: 0, CPUName: name, CPUs: []int{0, 1, 2, 3}, MemoryBytes: 64 << 30, CacheBytes: 32 << 20, Distances: []int{10, 32}},
 			{ID: 1, CPUName: name, CPUs: []int{4, 5, 6, 7}, MemoryBytes: 64 << 30, Distances: []int{32, 10}},

@@ -12,6 +12,8 @@ type Cluster []Host
 // Host is the machine as one rank sees it. Two ranks on one machine each have their own.
 type Host struct {
 	Name string `json:"host"`
+	// Boot is equal for ranks under one kernel, which share cores and memory even from separate containers.
+	Boot string `json:"-" cbor:"boot"`
 	// Machine is equal for ranks that can pass file descriptors to each other.
 	Machine  string `json:"-" cbor:"machine"`
 	Kernel   string `json:"kernel"`
