@@ -8,13 +8,33 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"transferbench/internal/preset"
 	"transferbench/internal/report"
 	"transferbench/internal/session"
 )
 
-func (a *app) presetCommands() []*cobra.Command { return nil }
+func (a *app) presetCommands() (commands []*cobra.Command) {
+	for _, p := range preset.All() {
+		commands = append(commands, a.benchmark(&cobra.Command{
+			Use:     p.Name + " [SIZE]",
+			Short:   p.Summary,
+			GroupID: presetGroup,
+			RunE: func(command *cobra.Command, args []string) error {
+				return a.execute(command.Context(), session.Job{Name: p.Name, Run: p.Run}, args)
+			},
+		}))
+	}
+	return commands
+}
 
-func presetDryRun([]string) (session.Job, bool) { return session.Job{}, false }
+// presetDryRun is the job of listing a preset's tests, if the arguments begin with its name.
+func presetDryRun(args []string) (session.Job, bool) {
+	if len(args) == 0 {
+		return session.Job{}, false
+	}
+	p, ok := preset.Lookup(args[0])
+	return session.Job{Name: "dryrun " + p.Name, Run: p.DryRun}, ok
+}
 
 func (a *app) presetsCommand() *cobra.Command {
 	return &cobra.Command{

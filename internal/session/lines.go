@@ -200,7 +200,7 @@ func (s *Session) checkLine(line *transfer.Line) error {
 	transfers, err := line.Expand(s.Cluster, cmp.Or(s.Bytes, 1<<s.sweep.minPower))
 	if err == nil && line.Searches() {
 		_, err = s.search.limit(transfers, s.Cluster)
-		transfers = withSubExecutors(transfers, s.search.fewest)
+		transfers = transfer.WithSubExecutors(transfers, s.search.fewest)
 	}
 	if err != nil || s.KeepGoing {
 		return err

@@ -67,21 +67,13 @@ func (s search) limit(transfers []transfer.Transfer, cluster topology.Cluster) (
 	return most, nil
 }
 
-func withSubExecutors(transfers []transfer.Transfer, count int) []transfer.Transfer {
-	transfers = slices.Clone(transfers)
-	for i := range transfers {
-		transfers[i].SubExecutors = count
-	}
-	return transfers
-}
-
 // runSearch is Run for the count of sub-executors that gives the highest aggregate bandwidth. A tie goes to the smaller.
 func (s *Session) runSearch(ctx context.Context, test coordinator.Test) (*transfer.Result, error) {
 	most, err := s.search.limit(test.Transfers, s.Cluster)
 	var best *transfer.Result
 	for count := s.search.fewest; count <= most && err == nil; count++ {
 		var result *transfer.Result
-		test.Transfers = withSubExecutors(test.Transfers, count)
+		test.Transfers = transfer.WithSubExecutors(test.Transfers, count)
 		result, err = s.measure(ctx, test)
 		switch {
 		case result == nil && !errors.Is(err, context.Canceled):

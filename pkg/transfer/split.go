@@ -1,5 +1,7 @@
 package transfer
 
+import "slices"
+
 // Span is a range of bytes within a transfer.
 type Span struct{ Offset, Bytes int64 }
 
@@ -16,4 +18,13 @@ func Split(bytes int64, subExecutors int, blockBytes int64) []Span {
 		blocks -= share
 	}
 	return spans
+}
+
+// WithSubExecutors returns copies of transfers that each have that many sub-executors.
+func WithSubExecutors(transfers []Transfer, count int) []Transfer {
+	transfers = slices.Clone(transfers)
+	for i := range transfers {
+		transfers[i].SubExecutors = count
+	}
+	return transfers
 }
