@@ -22,7 +22,7 @@ const (
 // start runs a job over TCP. The function that it returns waits for the status, and gives the figures by NIC.
 func start(t *testing.T, job testenv.Job) func(status int) (cells []*record.Cell, output string) {
 	file := filepath.Join(t.TempDir(), "result.json")
-	job.Env = append(job.Env, "TB_NIC_TRANSPORT=tcp", "TB_JSON="+file)
+	job.Env = append(job.Env, "TB_NIC_TRANSPORT=tcp", "HIDE_ENV=1", "TB_JSON="+file)
 	running := job.Start(t)
 	return func(status int) (cells []*record.Cell, output string) {
 		t.Helper()
@@ -70,7 +70,10 @@ func TestRoundTrip(t *testing.T) {
 
 func TestOneHostIsNotCreditedToItsInterface(t *testing.T) {
 	network := testenv.NewNetwork(t, 1)
-	cells, output := start(t, testenv.Job{Ranks: 1, Network: network, Args: []string{"cmdline", "64K", "1 1 (C0->I0.0->C0)"}})(0)
+	cells, output := start(t, testenv.Job{
+		Ranks: 2, Wrap: func(_ int, line []string) []string { return network.On(0, line...) },
+		Args: []string{"cmdline", "64K", "1 2 (" + write + ")"},
+	})(0)
 	assert.Contains(t, output, "goes over loopback, so its figure says nothing about tcp:eth0")
 	assert.NotEmpty(t, cells[0].Doubts)
 }
@@ -95,15 +98,13 @@ func TestShapedLink(t *testing.T) {
 	}
 }
 
-// dropTo makes a host lose all that it sends to another. Both still reach rank 0.
-func dropTo(t *testing.T, network *testenv.Network, from, to int) {
-	line := network.On(from, strings.Fields("ip neighbour replace "+network.Address(to)+" lladdr 02:00:00:00:00:99 dev eth0")...)
-	testenv.Run(t, exec.Command(line[0], line[1:]...))
+func ip(t *testing.T, network *testenv.Network, host int, command string) {
+	testenv.Run(t, exec.Command("ip", append([]string{"-n", network.Namespace(host)}, strings.Fields(command)...)...))
 }
 
 func TestAnUnreachablePeerFailsOnlyItsTransfer(t *testing.T) {
 	network := testenv.NewNetwork(t, 3)
-	dropTo(t, network, 1, 2)
+	ip(t, network, 1, "neighbour replace "+network.Address(2)+" lladdr 02:00:00:00:00:99 dev eth0")
 	cells, output := start(t, testenv.Job{
 		Ranks: 3, Network: network, Env: []string{"TB_TIMEOUT=3"},
 		Args: []string{"--keep-going", "cmdline", "64K", "2 2 (R1C0->R1I0.0->R2C0) (R1C0->R1I0.0->R0C0)"},
@@ -115,12 +116,13 @@ func TestAnUnreachablePeerFailsOnlyItsTransfer(t *testing.T) {
 }
 
 func TestAnMTUBlackHoleEndsTheRun(t *testing.T) {
-	network := testenv.NewNetwork(t, 2)
-	// Both hosts now send frames that the switch's ports drop. The ranks' own messages are small enough to pass.
-	for host := range 2 {
-		line := network.On(host, "ip", "link", "set", "eth0", "mtu", "9000", "gso_max_segs", "1")
-		testenv.Run(t, exec.Command(line[0], line[1:]...))
+	network := testenv.NewNetwork(t, 3)
+	// Hosts 1 and 2 now send each other frames that the switch drops.
+	for _, host := range []int{1, 2} {
+		ip(t, network, host, "link set eth0 mtu 9000 gso_max_segs 1")
 	}
-	_, output := start(t, testenv.Job{Ranks: 2, Network: network, Env: []string{"TB_TIMEOUT=3"}, Args: []string{"cmdline", "1M", "1 1 (" + write + ")"}})(1)
+	_, output := start(t, testenv.Job{
+		Ranks: 3, Network: network, Env: []string{"TB_TIMEOUT=3"}, Args: []string{"cmdline", "1M", "1 1 (R1C0->R1I0.0->R2C0)"},
+	})(1)
 	assert.Contains(t, output, "nothing moved for 3s (TB_TIMEOUT)")
 }
