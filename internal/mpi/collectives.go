@@ -12,9 +12,10 @@ import (
 const (
 	wordsBytes   = 4 * 8
 	triesPerPoll = 32
-	// A waiting rank spins at first, so that ranks leave a barrier together. Then it naps for a small part
-	// of the time it has waited, so as not to take a core from the work that is being measured.
-	spinTime    = time.Millisecond
+	// A waiting rank spins at first, so that ranks leave a barrier together, and then lets others have its core
+	// between tries. In the end it naps for a small part of the time it has waited, so as not to disturb what is measured.
+	spinTime    = 20 * time.Microsecond
+	yieldTime   = time.Millisecond
 	napFraction = 64
 	longestNap  = time.Millisecond
 )
@@ -113,10 +114,11 @@ func (l *library) wait(stop <-chan struct{}, request buffer) error {
 
 // rest sleeps in the kernel, because Go's timers round short sleeps up to a millisecond.
 func rest(waited time.Duration) {
-	if waited < spinTime {
+	switch {
+	case waited > yieldTime:
+		nap := unix.NsecToTimespec(min(waited/napFraction, longestNap).Nanoseconds())
+		_ = unix.Nanosleep(&nap, nil) // a signal only shortens it
+	case waited > spinTime:
 		yieldCPU()
-		return
 	}
-	nap := unix.NsecToTimespec(min(waited/napFraction, longestNap).Nanoseconds())
-	_ = unix.Nanosleep(&nap, nil) // a signal only shortens it
 }

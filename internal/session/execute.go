@@ -66,11 +66,11 @@ func Execute(ctx context.Context, ranks collective.Config, config Config, job Jo
 	})
 }
 
-// Prints reports whether a rank prints the text output: every rank with sockets, unless TB_SINGLE_LOG is set, and else rank 0.
+// Prints reports whether a rank prints the text output: every rank started by hand, unless TB_SINGLE_LOG is set, and else rank 0.
 func Prints(ranks collective.Config, env settings.Lookup) bool {
 	general := NewGeneral()
 	_ = settings.Read(env, general.DisplayVariables()...) // a bad value is reported once the ranks have joined
-	return ranks.Rank == 0 || ranks.Mode == collective.ModeSockets && !general.singleLog
+	return ranks.Rank == 0 || ranks.Mode == collective.ModeSockets && !ranks.Launched && !general.singleLog
 }
 
 func (s *Session) execute(ctx context.Context, job Job, log func(string)) error {

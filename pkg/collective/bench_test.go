@@ -19,7 +19,7 @@ func idle(context.Context) error { return nil }
 
 // timeExchanges prints the nanoseconds of one step in the best of many batches, as testdata/allreduce.c does.
 func timeExchanges(ctx context.Context, g *Group) error {
-	const batches, batch = 50, 2000
+	const batches, batch = 500, 200
 	best := time.Hour
 	for range batches {
 		start := time.Now()

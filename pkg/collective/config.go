@@ -35,6 +35,8 @@ type Config struct {
 	// Rank and Size place this rank. Under MPI they are what the launcher announced, which the library
 	// must confirm; a Size of 0 leaves both to the library.
 	Rank, Size int
+	// Launched is set if one launcher started all the ranks, and so merges their output.
+	Launched bool
 	// Host names this rank's machine in errors. The default is its host name.
 	Host string
 	// Version must be the same in all processes.

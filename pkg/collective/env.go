@@ -139,14 +139,14 @@ func (e *environment) announced(mode Mode, rankName, sizeName string, libraries 
 	if size == 1 {
 		return Config{Size: 1}
 	}
-	return Config{Mode: mode, Rank: e.integer(rankName, 0, size-1, 0), Size: size, MPILibraries: libraries}
+	return Config{Mode: mode, Rank: e.integer(rankName, 0, size-1, 0), Size: size, Launched: true, MPILibraries: libraries}
 }
 
 func (e *environment) explicitRanks(launched Config, size int) Config {
 	if !e.has("TB_RANK") && launched.Size > 1 && launched.Size != size {
 		e.fail(fmt.Errorf("TB_NUM_RANKS is %d but the launcher started %d ranks", size, launched.Size))
 	}
-	return Config{Mode: ModeSockets, Rank: e.integer("TB_RANK", 0, size-1, launched.Rank), Size: size}
+	return Config{Mode: ModeSockets, Rank: e.integer("TB_RANK", 0, size-1, launched.Rank), Size: size, Launched: launched.Size == size}
 }
 
 func (e *environment) sockets(config Config) SocketConfig {

@@ -61,6 +61,8 @@ func TestSocketSettings(t *testing.T) {
 	require.NoError(t, err)
 	second, err := configFrom(srun + "SLURM_STEP_ID=2")
 	require.NoError(t, err)
+	assert.True(t, first.Launched)
+	assert.False(t, config.Launched)
 	assert.Equal(t, "gpu08", first.Sockets.Address)
 	assert.NotEqual(t, first.Sockets.Port, second.Sockets.Port)
 	assert.NotEqual(t, first.Sockets.Token, second.Sockets.Token)

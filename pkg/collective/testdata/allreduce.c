@@ -2,7 +2,7 @@
 #include <mpi.h>
 #include <stdio.h>
 
-enum { BATCHES = 50, BATCH = 2000 };
+enum { BATCHES = 500, BATCH = 200 };
 
 int main(void) {
   int rank, any;
