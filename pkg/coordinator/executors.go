@@ -3,9 +3,11 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"transferbench/internal/executor"
+	"transferbench/internal/guard"
 	"transferbench/pkg/collective"
 	"transferbench/pkg/transfer"
 )
@@ -144,13 +146,18 @@ func (a *attempt) connect(ctx context.Context, own []executor.Offer) error {
 				addresses[end{offer.Transfer, offer.Passive}] = offer.Address
 			}
 		}
-		var failures []error
-		for _, e := range a.executors {
-			if connector, ok := e.Executor.(executor.Connector); ok && (a.KeepGoing || errors.Join(failures...) == nil) {
-				err := connector.Connect(ctx, func(index int) []byte { return addresses[end{index, !e.setup.Passive}] })
-				failures = append(failures, blameAll(e.setup, err))
+		// All at once, so that a peer that does not answer costs one timeout, however many NICs try it.
+		var group sync.WaitGroup
+		failures := make([]error, len(a.executors))
+		for i, e := range a.executors {
+			if connector, ok := e.Executor.(executor.Connector); ok {
+				peer := func(index int) []byte { return addresses[end{index, !e.setup.Passive}] }
+				group.Go(func() {
+					failures[i] = blameAll(e.setup, guard.Recover(func() error { return connector.Connect(ctx, peer) }))
+				})
 			}
 		}
+		group.Wait()
 		return errors.Join(failures...)
 	})
 }
