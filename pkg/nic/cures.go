@@ -54,7 +54,7 @@ func pathCure(isEthernet bool) string {
 }
 
 func lostPeerCure(isEthernet bool) string {
-	return "the other NIC does not answer: check its link, and " + pathCure(isEthernet)
+	return "the other NIC does not answer: check its link, then " + pathCure(isEthernet)
 }
 
 func completionCure(status verbs.Status, isEthernet bool) string {

@@ -93,8 +93,8 @@ func portRate(class sysfs.Dir, name string) float64 {
 	return max(class.Sub(name).Number("speed"), 0) / 1000
 }
 
-// address prefers the given family, 4 or 6.
-func (i *ipInterface) address(family int) netip.Addr {
-	preferred := slices.IndexFunc(i.addresses, func(address netip.Addr) bool { return address.Is4() == (family == 4) })
+// address returns one of the wanted family, if the interface has any.
+func (i *ipInterface) address(wantIPv4 bool) netip.Addr {
+	preferred := slices.IndexFunc(i.addresses, func(address netip.Addr) bool { return address.Is4() == wantIPv4 })
 	return i.addresses[max(preferred, 0)]
 }

@@ -50,13 +50,24 @@ type Flow struct {
 	DMABuf func() (fd int, offset int64, err error)
 }
 
-func (f *Flow) bytes() int64 {
+func (f Flow) malformed() bool {
+	var end int64
+	for _, lane := range f.Lanes {
+		if lane.Offset != end || lane.Bytes <= 0 {
+			return true
+		}
+		end += lane.Bytes
+	}
+	return end == 0
+}
+
+func (f Flow) bytes() int64 {
 	last := f.Lanes[len(f.Lanes)-1]
 	return last.Offset + last.Bytes
 }
 
 // buffer is for host memory only.
-func (f *Flow) buffer() []byte { return host.View(f.Address, f.bytes()) }
+func (f Flow) buffer() []byte { return host.View(f.Address, f.bytes()) }
 
 // Endpoint is one NIC's ends of some flows, which its methods name by their position.
 // An error that concerns only some of the flows is a FlowErrors; the others go on working.
@@ -74,7 +85,7 @@ type Endpoint interface {
 	Close() error
 }
 
-// Worker does a share of an endpoint's copying. It ends soon after its context does.
+// Worker does a share of an endpoint's copying. It ends soon after its context does, and then the endpoint can only be closed.
 type Worker func(ctx context.Context) error
 
 // Open prepares one end of each flow. After an error nothing is left open.
@@ -98,8 +109,8 @@ func open(ctx context.Context, endpoint transport, settings *Settings, flows []F
 	if settings.Repeats < 1 || settings.Timeout <= 0 || settings.Options.ChunkBytes < 1 || settings.Options.PollBatch < 1 {
 		return errors.New("the repeats, timeout, chunk size and poll batch of a NIC must be positive")
 	}
-	if len(flows) == 0 || slices.ContainsFunc(flows, func(flow Flow) bool { return len(flow.Lanes) == 0 }) {
-		return errors.New("a NIC needs at least one flow, and a flow at least one lane")
+	if len(flows) == 0 || slices.ContainsFunc(flows, Flow.malformed) {
+		return errors.New("a NIC needs at least one flow, and a flow at least one lane, with no gap and none empty")
 	}
 	if err := endpoint.open(ctx, flows); err != nil {
 		return errors.Join(err, endpoint.Close())

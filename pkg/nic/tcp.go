@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -17,10 +15,8 @@ import (
 type tcpEndpoint struct {
 	resources
 	Settings
-	guard *guard.Guard
-	// device is the interface, and local its address.
-	device string
-	local  netip.Addr
+	guard  *guard.Guard
+	device ipInterface
 	flows  []*tcpFlow
 }
 
@@ -40,16 +36,16 @@ type tcpLane struct {
 }
 
 func (e *tcpEndpoint) open(ctx context.Context, flows []Flow) error {
-	e.guard, e.device = guard.From(ctx), strings.TrimPrefix(e.NIC, tcpPrefix)
+	e.guard = guard.From(ctx)
 	interfaces, err := ipInterfaces()
 	if err != nil {
 		return err
 	}
-	found := slices.IndexFunc(interfaces, func(each ipInterface) bool { return each.name == e.device })
+	found := slices.IndexFunc(interfaces, func(each ipInterface) bool { return tcpPrefix+each.name == e.NIC })
 	if found < 0 {
-		return fmt.Errorf("interface %s is down or has no address", e.device)
+		return fmt.Errorf("%s is down or has no address", e.NIC)
 	}
-	e.local = interfaces[found].address(e.Options.AddressFamily)
+	e.device = interfaces[found]
 	failures := FlowErrors{}
 	for i, flow := range flows {
 		if err := e.openFlow(i, flow); err != nil {

@@ -55,7 +55,7 @@ func (e *tcpEndpoint) throughInterface(flow *tcpFlow) func(_, _ string, socket s
 	}
 	return func(_, _ string, socket syscall.RawConn) error {
 		var err error
-		controlErr := socket.Control(func(fd uintptr) { err = unix.BindToDevice(int(fd), e.device) })
+		controlErr := socket.Control(func(fd uintptr) { err = unix.BindToDevice(int(fd), e.device.name) })
 		if errors.Is(err, unix.EPERM) {
 			err = nil // Before Linux 5.7 only root may. The socket still has the interface's address.
 		}
@@ -79,16 +79,17 @@ func (l *listener) Close() error {
 func (e *tcpEndpoint) listen(flow *tcpFlow) error {
 	config := net.ListenConfig{Control: e.throughInterface(flow)}
 	config.SetMultipathTCP(false)
+	local := e.device.address(e.Options.AddressFamily == 4)
 	var socket net.Listener
 	err := e.guard.Call("listen", func() (err error) {
-		socket, err = config.Listen(context.Background(), "tcp", netip.AddrPortFrom(e.local, 0).String())
+		socket, err = config.Listen(context.Background(), "tcp", netip.AddrPortFrom(local, 0).String())
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	port := socket.Addr().(*net.TCPAddr).AddrPort().Port()
-	flow.address = tcpAddress{Host: e.local.As16(), Port: port, Bytes: flow.bytes(), Lanes: uint32(len(flow.lanes))}
+	flow.address = tcpAddress{Host: local.As16(), Port: port, Bytes: flow.bytes(), Lanes: uint32(len(flow.lanes))}
 	rand.Read(flow.address.Password[:])
 	rand.Read(flow.address.Reply[:])
 
@@ -180,7 +181,7 @@ func (e *tcpEndpoint) dial(ctx context.Context, flow *tcpFlow, lane int, peer *t
 	defer cancel()
 	dialer := net.Dialer{Control: e.throughInterface(flow)}
 	remote := netip.AddrPortFrom(netip.AddrFrom16(peer.Host).Unmap(), peer.Port)
-	conn, err := dialer.DialTCP(ctx, "tcp", netip.AddrPortFrom(e.local, 0), remote)
+	conn, err := dialer.DialTCP(ctx, "tcp", netip.AddrPortFrom(e.device.address(remote.Addr().Is4()), 0), remote)
 	if err != nil {
 		return err
 	}

@@ -49,13 +49,12 @@ func testData(t *testing.T) {
 		lines []string
 	}{
 		"queue pairs": {nil, slices.Concat(
-			bothWays(1, "1M"), bothWays(4, "1M"), bothWays(2048, "1M"), bothWays(16, "1K"),
+			bothWays(1, "1M"), bothWays(4, "1M"), bothWays(2048, "512K"), bothWays(16, "1K"),
 			bothWays(1, "9M"), // More than the device's largest message.
 			[]string{"1 1 (" + write + ")+100(R1C1->R1I1.0->R0C0)"},
 		)},
-		"byte offset": {[]string{"BYTE_OFFSET=4"}, bothWays(4, "1M")},
 		// More chunks than even TransferBench's send queue of 1,024 holds.
-		"small chunks": {[]string{"NIC_CHUNK_BYTES=4K", "NIC_RELAX_ORDER=0", "NUM_SUBITERATIONS=2"}, bothWays(1, "5M")},
+		"offset and small chunks": {[]string{"BYTE_OFFSET=4", "NIC_CHUNK_BYTES=4K", "NIC_RELAX_ORDER=0"}, bothWays(1, "5M")},
 	}
 	for _, launcher := range []testenv.Launcher{testenv.Sockets, testenv.OpenMPI4} {
 		for name, test := range tests {

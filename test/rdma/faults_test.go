@@ -56,7 +56,7 @@ func testSetUpFaults(t *testing.T) {
 		wrap     []string
 		failure
 	}{
-		"empty GID": {testenv.OpenMPI4, []string{"IB_GID_INDEX=5"}, nil, failure{1, "connect", []string{
+		"empty GID": {testenv.Sockets, []string{"IB_GID_INDEX=5"}, nil, failure{1, "connect", []string{
 			"destination" + nics, "GID 5 of port 1", "unset IB_GID_INDEX, or set it to one of 0, 1",
 		}}},
 		"GID of another family": {testenv.Sockets, []string{"IB_GID_INDEX=0"}, nil, failure{0, "connect", []string{

@@ -35,7 +35,7 @@ func testPlacement(t *testing.T) {
 	proc := sysfs.At(os.DirFS("/"), "proc", fmt.Sprint(pid))
 
 	placed := func(node int) bool {
-		mapping := regexp.MustCompile(fmt.Sprintf(`bind:%d .*anon=(\d+) .*N%[1]d=(\d+) `, node)).FindStringSubmatch(proc.Text("numa_maps"))
+		mapping := regexp.MustCompile(fmt.Sprintf(`prefer:%d .*anon=(\d+) .*N%[1]d=(\d+) `, node)).FindStringSubmatch(proc.Text("numa_maps"))
 		return mapping != nil && mapping[1] == mapping[2] && sysfs.Number(mapping[1]) >= pages
 	}
 	busyOnNode1 := func() bool {

@@ -53,9 +53,10 @@ func boot(t *testing.T) {
 	testenv.Run(t, exec.Command("cp", testenv.Binary(t), filepath.Join(dir, "transferbench")))
 	self, err := os.Executable()
 	require.NoError(t, err)
-	t.Log("\n" + testenv.Run(t, exec.Command(filepath.Join(root, "scripts", "rdma-vm"),
+	machine := exec.Command(filepath.Join(root, "scripts", "rdma-vm"),
 		"env", "CI=true", "TRANSFERBENCH="+filepath.Join(dir, "transferbench"),
-		self, "-test.v", "-test.run="+flag.Lookup("test.run").Value.String(), "-built="+dir, "-fake-rocm="+testenv.FakeROCm(t))))
+		self, "-test.v", "-test.run="+flag.Lookup("test.run").Value.String(), "-built="+dir, "-fake-rocm="+testenv.FakeROCm(t))
+	t.Log("\n" + testenv.Run(t, machine))
 }
 
 // job runs two ranks for one iteration, as emulation is slow.

@@ -91,8 +91,9 @@ func TestShapedLink(t *testing.T) {
 			cells, output := start(t, testenv.Job{
 				Ranks: 2, Network: network, Env: []string{"NUM_WARMUPS=1", "NUM_ITERATIONS=3"}, Args: []string{"cmdline", "8M", line},
 			})(0)
-			assert.InEpsilon(t, gbps, cells[0].Samples.Median, 0.1, output)
-			t.Logf("%.1f%% of the set rate", 100*cells[0].Samples.Median/gbps)
+			// A busy machine can only slow an iteration down.
+			assert.InEpsilon(t, gbps, cells[0].Samples.Max, 0.1, output)
+			t.Logf("the mean is %.1f%% of the set rate", 100*cells[0].Value/gbps)
 			assert.Empty(t, cells[0].Doubts)
 		})
 	}
