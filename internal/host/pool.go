@@ -159,7 +159,7 @@ func reserveProcs(threads int) {
 
 func (p *Pool) await(ctx context.Context) error {
 	done := p.round.done
-	if p.round.linger && p.round.lingering.until(func() bool { return len(done) > 0 }) {
+	if p.round.linger && p.round.lingering.until(forResults, func() bool { return len(done) > 0 }) {
 		<-done
 		return nil
 	}
@@ -200,7 +200,7 @@ func (w *worker) serve(r *round, cpus []int) {
 			r.done <- struct{}{}
 		}
 		if linger {
-			r.lingering.until(func() bool { return len(w.wake) > 0 })
+			r.lingering.until(forWork, func() bool { return len(w.wake) > 0 })
 		}
 	}
 }

@@ -16,26 +16,34 @@ type spin struct {
 var (
 	// atGate waits for the threads of other tasks to wake up. A system call would skew their common start.
 	atGate = spin{eager: 20 * time.Microsecond, limit: 2 * time.Millisecond}
-	// betweenRounds waits for work or for its result, which spares both sides a wake-up of tens of microseconds.
-	betweenRounds = spin{eager: time.Microsecond, limit: 500 * time.Microsecond}
+	// These spare a worker and the caller a wake-up, which can add 0.1 ms to the time of a round.
+	forWork    = spin{eager: time.Microsecond, limit: 500 * time.Microsecond}
+	forResults = spin{eager: time.Microsecond, limit: 20 * time.Millisecond}
 )
 
-// until polls a condition, and reports whether it came true in time and roughly how long that took.
-func (s spin) until(condition func() bool) (met bool, waited time.Duration) {
+// displacement is a gap between two polls that only the loss of the core explains.
+const displacement = time.Millisecond
+
+// until polls a condition, and reports whether it came true in time. It gives up at a displacement, and tells its length.
+func (s spin) until(condition func() bool) (met bool, displaced time.Duration) {
 	const pollsPerClockRead = 64
 	start := time.Now()
-	for waited <= s.limit {
+	for waited := time.Duration(0); waited <= s.limit; {
 		for range pollsPerClockRead {
 			if condition() {
-				return true, waited
+				return true, 0
 			}
 		}
 		if waited > s.eager {
 			unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0)
 		}
-		waited = time.Since(start)
+		gap := time.Since(start) - waited
+		if gap > displacement {
+			return condition(), gap
+		}
+		waited += gap
 	}
-	return false, waited
+	return false, 0
 }
 
 // lingering spins between rounds, except for a while after another program has taken the core on offer:
@@ -46,14 +54,14 @@ type lingering struct {
 	pausedUntil atomic.Int64
 }
 
-func (l *lingering) until(condition func() bool) bool {
+func (l *lingering) until(s spin, condition func() bool) bool {
 	const pausePerLoss, longestPause = 20, 200 * time.Millisecond
 	if time.Since(l.epoch) < time.Duration(l.pausedUntil.Load()) {
 		return false
 	}
-	met, waited := betweenRounds.until(condition)
-	if waited > 2*betweenRounds.limit {
-		l.pausedUntil.Store(int64(time.Since(l.epoch) + min(pausePerLoss*waited, longestPause)))
+	met, displaced := s.until(condition)
+	if displaced > 0 {
+		l.pausedUntil.Store(int64(time.Since(l.epoch) + min(pausePerLoss*displaced, longestPause)))
 	}
 	return met
 }

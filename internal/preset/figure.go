@@ -8,7 +8,7 @@ import (
 	"transferbench/pkg/transfer"
 )
 
-// A figure is a cell of a table: a bandwidth in GB/s, or the reason that there is none.
+// A figure is a cell of a table: a bandwidth in GB/s or a time in microseconds, or the reason that there is none.
 type figure struct {
 	gbps  float64
 	state state

@@ -22,7 +22,7 @@ type rings struct {
 }
 
 func declareRings(s *Setup) Program {
-	p := &rings{stride: 1}
+	p := &rings{}
 	s.gpuMemory("MEM_TYPE", &p.memory, transfer.GPUDefault)
 	s.gpuCount(&p.gpus)
 	s.queuePairs(&p.queuePairs, 0, "Above 0, double each hop with a copy through the nearest NICs, with this many queue pairs.")
@@ -30,13 +30,18 @@ func declareRings(s *Setup) Program {
 		"Sub-executors of each transfer. 0 is all that its executor has.").
 		EchoEach("Using all available subexecutors/CUs per Transfer", "Using %v subexecutors/CUs per Transfer"))
 	p.declareExecutor(s)
-	everyGPU := func(host *topology.Host) int { return len(s.Cluster) * p.gpus.on(host) }
-	s.add(settings.Int("STRIDE", &p.stride, settings.Any(), "The stride order that the GPUs of all ranks are put in, before they are cut into rings.").
-		Echo("Reordering devices by taking %v steps"),
-		s.hostInt("RING_SIZE", &p.size, settings.AtLeast(1), everyGPU, "GPUs in each ring. It must divide their number.").
-			Default("all").Echo("Building rings of size %v"),
-		s.showDetails(&p.details).NoEcho())
+	s.ringShape(&p.gpus, &p.size, &p.stride)
+	s.add(s.showDetails(&p.details).NoEcho())
 	return p.run
+}
+
+func (s *Setup) ringShape(gpus, size *hostInt, stride *int) {
+	*stride = 1
+	everyGPU := func(host *topology.Host) int { return len(s.Cluster) * gpus.on(host) }
+	s.add(settings.Int("STRIDE", stride, settings.Any(), "The stride order that the GPUs of all ranks are put in, before they are cut into rings.").
+		Echo("Reordering devices by taking %v steps"),
+		s.hostInt("RING_SIZE", size, settings.AtLeast(1), everyGPU, "GPUs in each ring. It must divide their number.").
+			Default("all").Echo("Building rings of size %v"))
 }
 
 // dealRings cuts the GPUs of all ranks into rings.

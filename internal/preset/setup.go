@@ -79,9 +79,10 @@ func countGPUs(host *topology.Host) int  { return len(host.GPUs) }
 func countNodes(host *topology.Host) int { return len(host.Nodes) }
 func countNICs(host *topology.Host) int  { return len(host.NICs) }
 
-func (s *Setup) gpuCount(into *hostInt) {
-	s.add(s.hostInt("NUM_GPU_DEVICES", into, settings.AtLeast(0), countGPUs, "How many GPUs of each host to use, from GPU 0 on.").
-		Default("all").Echo("Using %v GPUs"))
+func (s *Setup) gpuCount(into *hostInt) { s.add(s.gpuCountVariable(into).Echo("Using %v GPUs")) }
+
+func (s *Setup) gpuCountVariable(into *hostInt) settings.Var {
+	return s.hostInt("NUM_GPU_DEVICES", into, settings.AtLeast(0), countGPUs, "How many GPUs of each host to use, from GPU 0 on.").Default("all")
 }
 
 func (s *Setup) nodeCount(into *hostInt) {

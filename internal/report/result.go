@@ -155,7 +155,7 @@ func (t *resultTable) addSamples(r *transfer.TransferResult) {
 	if len(t.display.Percentiles) > 0 {
 		sorted := slices.Sorted(slices.Values(r.SamplesNs))
 		for _, p := range t.display.Percentiles {
-			ns := percentile(sorted, p)
+			ns := Percentile(sorted, p)
 			t.addRow(fmt.Sprintf("p%d ", p), transfer.GBps(r.Bytes, ns), ns, " ", " ")
 		}
 	}
@@ -193,8 +193,8 @@ func Deviation(values []float64, centre float64) float64 {
 	return math.Sqrt(squares / float64(max(1, len(values))))
 }
 
-// percentile interpolates between the two nearest of some ascending values.
-func percentile(sorted []float64, p int) float64 {
+// Percentile interpolates between the two nearest of some ascending values.
+func Percentile(sorted []float64, p int) float64 {
 	whole, fraction := math.Modf(float64(p) / 100 * float64(len(sorted)-1))
 	below := int(whole)
 	return sorted[below] + fraction*(sorted[min(below+1, len(sorted)-1)]-sorted[below])

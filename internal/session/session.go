@@ -68,6 +68,8 @@ type Session struct {
 	// Bytes is the size of a transfer. It may be 0.
 	Bytes      int64
 	BytesGiven bool
+	// Probes runs what is not a test. It is nil with a stand-in for the runner.
+	Probes *coordinator.Runner
 
 	runner  Runner
 	text    *bufio.Writer
@@ -105,6 +107,7 @@ func newSession(group *collective.Group, config Config) *Session {
 // attach takes rank 0's defaults on every rank, so that unlike hosts still agree.
 func (s *Session) attach(runner Runner) {
 	s.runner, s.Cluster = runner, runner.Cluster()
+	s.Probes, _ = runner.(*coordinator.Runner)
 	s.Options = transfer.DefaultOptions(&s.Cluster[0])
 	s.automaticBlockSize = s.Options.GFX.BlockSize
 }
