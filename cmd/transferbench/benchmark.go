@@ -14,6 +14,7 @@ import (
 	"transferbench/internal/rocm"
 	"transferbench/internal/session"
 	"transferbench/pkg/collective"
+	"transferbench/pkg/settings"
 )
 
 // benchmark gives a command the flags that every run has.
@@ -28,7 +29,11 @@ func (a *app) benchmark(command *cobra.Command) *cobra.Command {
 
 // execute does a job on all ranks. Its arguments are the size, if any, and whatever is spare.
 func (a *app) execute(ctx context.Context, job session.Job, arguments []string) error {
-	a.Paths.JSON = cmp.Or(a.Paths.JSON, a.Env.Get(jsonVariable))
+	if a.Paths.JSON == "" {
+		if err := settings.Read(a.Env, jsonVariable(&a.Paths.JSON)); err != nil {
+			return err
+		}
+	}
 	a.Arguments, a.Place, a.ROCm, a.Notices = arguments, a.place(), a.rocm(), a.misspeltVariables()
 	if a.Paths.UseStdout() {
 		a.Out = a.Err

@@ -14,16 +14,17 @@ import (
 	"transferbench/pkg/settings"
 )
 
-const (
-	jsonVariable  = "TB_JSON"
-	backEndPrefix = "TB_"
-)
+const backEndPrefix = "TB_"
+
+func jsonVariable(path *string) settings.Var {
+	return settings.Text("TB_JSON", path, "Where to write the results, unless `--json` says.").PerRank()
+}
 
 // variables lists every general variable, by name.
 func variables() []collective.Variable {
 	general := session.NewGeneral()
-	all := append(collective.Variables(), collective.Variable{Name: jsonVariable, Help: "The file for --json"})
-	for _, v := range general.Variables() {
+	all := collective.Variables()
+	for _, v := range append(general.Variables(), jsonVariable(new(string))) {
 		all = append(all, collective.Variable{Name: v.Name, Help: strings.TrimSuffix(strings.ReplaceAll(v.Help, "`", ""), ".")})
 	}
 	slices.SortFunc(all, func(a, b collective.Variable) int { return cmp.Compare(a.Name, b.Name) })

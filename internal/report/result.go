@@ -58,7 +58,7 @@ func (t *resultTable) fill() {
 	for i := range result.Transfers {
 		switch r := &result.Transfers[i]; {
 		case r.Failure != nil:
-			t.grid.AddRow(fmt.Sprintf("Transfer %-4d ", i), "N/A ", "N/A ", "N/A ", t.path(&r.Transfer))
+			t.grid.AddRow(fmt.Sprintf("Transfer %-4d ", i), " N/A ", " N/A ", " N/A ", t.path(&r.Transfer))
 		case r.Transfer.PingPong != nil:
 			t.addPingPong(i, r)
 			pingPong = true

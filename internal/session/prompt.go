@@ -48,6 +48,7 @@ func (s *Session) prompt(ctx context.Context, question string) error {
 	case <-answered:
 		return nil
 	case <-ctx.Done():
+		fmt.Fprintln(s.Out) // an error has to begin its line
 		return ctx.Err()
 	}
 }

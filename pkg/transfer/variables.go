@@ -16,11 +16,12 @@ func (o *Options) Validate() error { return settings.Check(o.Variables()...) }
 
 // Variables declares the variable behind each option. Reading them sets the options.
 func (o *Options) Variables() []settings.Var {
-	return slices.Concat(o.runVariables(), o.Data.Variables(), o.GFX.Variables(), o.TDM.Variables(),
+	return slices.Concat(o.RunVariables(), o.Data.Variables(), o.GFX.Variables(), o.TDM.Variables(),
 		o.NIC.Variables(), o.PingPong.Variables())
 }
 
-func (o *Options) runVariables() []settings.Var {
+// RunVariables declares the variables of iterations and timing.
+func (o *Options) RunVariables() []settings.Var {
 	return []settings.Var{
 		settings.Int("NUM_ITERATIONS", &o.Iterations, settings.Between(-math.MaxInt32, math.MaxInt32),
 			"Timed iterations per test. -n iterates for n seconds, and 0 until interrupted.").
