@@ -25,18 +25,11 @@ type Comparison struct {
 	// tracks starts with the result's cells; those that only baselines have follow.
 	tracks []track
 	byKey  map[string]int
+	work   map[string]bool // made when first needed
 
 	baselines   int
 	problems    []Row
 	differences differences
-}
-
-// track follows one measurement through the runs.
-type track struct {
-	cell *record.Cell
-	// where is set if the result lacks the measurement, and the cell is a baseline's.
-	where  string
-	before []observation
 }
 
 // NewComparison starts to judge a result.
@@ -67,11 +60,18 @@ func (c *Comparison) Related(other *record.Result) bool {
 	if other.Run.Preset != c.result.Run.Preset {
 		return false
 	}
-	work := map[string]bool{}
-	for _, cell := range c.result.Cells {
-		work[cell.Work()] = cell.Kind == record.OfTransfer
+	return slices.ContainsFunc(other.Cells, c.hasWork)
+}
+
+// hasWork reports whether the result has the same transfer, in whatever company.
+func (c *Comparison) hasWork(cell *record.Cell) bool {
+	if c.work == nil {
+		c.work = map[string]bool{}
+		for _, own := range c.result.Cells {
+			c.work[own.Work()] = own.Kind == record.OfTransfer
+		}
 	}
-	return slices.ContainsFunc(other.Cells, func(cell *record.Cell) bool { return work[cell.Work()] })
+	return c.work[cell.Work()]
 }
 
 // has reports whether the result has the measurement.
@@ -206,9 +206,10 @@ func (c *Comparison) missingRows() (rows []Row) {
 		}
 		row := t.row(Fail, Missing)
 		row.Where, row.Measured, row.Detail = t.where, record.Missing(), t.cell.Note
+		if t.where != "" && c.hasWork(t.cell) {
+			row.Detail, row.severity = "now measured only in other company or with other options", -1
+		}
 		rows = append(rows, row)
 	}
 	return rows
 }
-
-func (t *track) measured() bool { return t.where == "" && t.cell.Value.Known() }

@@ -1,7 +1,6 @@
 package verdict
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -10,106 +9,13 @@ import (
 )
 
 const (
-	// falseAlarms is the chance that noise fails a comparison, however many measurements it has.
+	// falseAlarms is the chance that normal noise fails a comparison, however many measurements it has.
 	falseAlarms = 0.01
 	// minSamples is the fewest that have a median and quartiles.
 	minSamples = 4
 	// fewBaselines say little about how much runs differ.
 	fewBaselines = 3
 )
-
-// observation is one run's figure on a logarithmic scale of cost, on which more is worse whatever the unit.
-type observation struct {
-	cost float64
-	// scatter is the standard deviation of the samples, taken from their quartiles so that a stall does not count.
-	scatter float64
-	samples int
-}
-
-func observe(cell *record.Cell) observation {
-	const quartilesApart = 1.349 // standard deviations
-	s := cell.Samples
-	if s.Count == 0 {
-		return observation{cost: direction(cell.Unit) * math.Log(float64(cell.Value))}
-	}
-	return observation{direction(cell.Unit) * math.Log(s.Median), math.Log(s.Q3/s.Q1) / quartilesApart, s.Count}
-}
-
-// direction is 1 for a unit in which more is worse, and -1 for bandwidth.
-func direction(unit record.Unit) float64 {
-	if unit == record.GBps {
-		return -1
-	}
-	return 1
-}
-
-// lossAt turns a rise in cost into the share by which the figure gets worse; costOf is its inverse.
-func lossAt(rise float64, unit record.Unit) float64 {
-	return direction(unit) * math.Expm1(direction(unit)*rise)
-}
-
-func costOf(loss float64, unit record.Unit) float64 {
-	return direction(unit) * math.Log1p(direction(unit)*loss)
-}
-
-func (t *track) baselineCosts(buffer []float64) []float64 {
-	for _, o := range t.before {
-		buffer = append(buffer, o.cost)
-	}
-	return buffer
-}
-
-func (t *track) baselineCost() float64 { return record.Median(t.baselineCosts(make([]float64, 0, 8))) }
-
-func (t *track) row(outcome Outcome, label Label) Row {
-	cell := t.cell
-	row := Row{Outcome: outcome, Label: label, Name: cell.Key, Cell: cell, Unit: cell.Unit, Expected: record.Missing()}
-	row.Measured = cmp.Or(record.Number(cell.Samples.Median), cell.Value)
-	if len(t.before) > 0 {
-		row.Expected = record.Number(math.Exp(direction(cell.Unit) * t.baselineCost()))
-	}
-	return row
-}
-
-func (t *track) fewestSamples() int {
-	fewest := t.cell.Samples.Count
-	for _, o := range t.before {
-		fewest = min(fewest, o.samples)
-	}
-	return fewest
-}
-
-// sampleNoise estimates how far the result's median and the baselines' can lie apart, going by their samples.
-func (t *track) sampleNoise() estimate {
-	const (
-		medianVariance = math.Pi / 2 // relative to that of a mean
-		freedomKept    = 0.37        // by quartiles, relative to a standard deviation
-		ampleFreedom   = 16
-	)
-	now := observe(t.cell)
-	variance := now.scatter * now.scatter / float64(now.samples)
-	for _, o := range t.before {
-		variance += o.scatter * o.scatter / float64(o.samples*len(t.before)*len(t.before))
-	}
-	freedom := min(ampleFreedom, int(2*freedomKept*float64(t.fewestSamples()-1)))
-	return estimate{level: levelOf(math.Sqrt(medianVariance * variance)), freedom: freedom}
-}
-
-// runNoise estimates how far one more run can lie from earlier ones with these costs.
-func runNoise(costs []float64, class int) estimate {
-	n := float64(len(costs))
-	if n < 2 {
-		return estimate{}
-	}
-	var mean, squares float64
-	for _, cost := range costs {
-		mean += cost / n
-	}
-	for _, cost := range costs {
-		squares += (cost - mean) * (cost - mean)
-	}
-	return estimate{levelOf(math.Sqrt(squares / (n - 1) * (1 + 1/n))), len(costs) - 1, class}
-}
 
 // noiseMargins returns the rise in cost that noise can explain in each track: within the runs, or between them.
 func noiseMargins(tracks []*track) []float64 {
@@ -125,9 +31,16 @@ func noiseMargins(tracks []*track) []float64 {
 	risk := falseAlarms / float64(len(tracks))
 	noise := margins(within, risk)
 	for i, margin := range margins(between, risk) {
-		noise[i] = max(noise[i], margin)
+		noise[i] = max(noise[i], withOutliers(margin))
 	}
 	return noise
+}
+
+// withOutliers widens a wide margin by up to a half. Runs that differ by more than a few percent do so
+// because something disturbs them, which has a longer tail than normal noise. Steady ones keep their margin.
+func withOutliers(margin float64) float64 {
+	const steady, widening = 0.06, 0.5
+	return margin + widening*max(0, margin-steady)
 }
 
 // judge gives a row to each figure of the result. An executor has one only if it regressed and none of its transfers did.
@@ -172,7 +85,7 @@ func (c *Comparison) judge(threshold float64) []Row {
 func (t *track) judge(noise, threshold float64) Row {
 	row := t.row(Pass, OK)
 	least := costOf(threshold, row.Unit)
-	rise, allowed := observe(t.cell).cost-t.baselineCost(), max(noise, least)
+	rise, allowed := t.rise(), max(noise, least)
 	row.Allowed, row.severity = lossAt(allowed, row.Unit), rise
 	switch {
 	case rise > allowed:
@@ -204,7 +117,7 @@ func judgeTogether(tracks []*track, baselines int, threshold float64) []Row {
 	for run := range costs {
 		costs[run] /= n
 	}
-	noise := margins([]estimate{runNoise(costs[:baselines], 0)}, falseAlarms/2)[0]
+	noise := withOutliers(margins([]estimate{runNoise(costs[:baselines], 0)}, falseAlarms/4)[0])
 	rise, allowed := costs[baselines]-record.Median(costs[:baselines]), max(noise, costOf(threshold, record.GBps))
 	if rise <= allowed {
 		return nil
@@ -241,9 +154,7 @@ func (c *Comparison) explain(v *Verdict, policy Policy) (notes []string) {
 	}
 	notes = append(notes, fmt.Sprintf("Medians of %s against %s. The threshold of %.3g%% and the noise allow a loss of %.1f%% in a typical one, %.1f%% in the noisiest.",
 		Plural(len(allowed), "measurement"), Plural(c.baselines, "baseline"), 100*policy.Threshold, record.Median(allowed), slices.Max(allowed)))
-	if part, n := commonPart(v); n > 0 {
-		notes = append(notes, fmt.Sprintf("%s is part of %d of the %d regressions.", part, n, v.Count(Regression)))
-	}
+	notes = append(notes, v.blame()...)
 	if c.baselines < fewBaselines && v.Count(Regression) > 0 {
 		notes = append(notes, "Runs often differ by more than the samples within one. Five baselines show how much.")
 	}
@@ -254,39 +165,4 @@ func (c *Comparison) explain(v *Verdict, policy Policy) (notes []string) {
 		notes = append(notes, "Unvalidated or doubtful: "+Plural(untrusted, "measurement")+".")
 	}
 	return notes
-}
-
-// commonPart returns the device, or else the host, that nearly all of several regressions share, and how many do.
-func commonPart(v *Verdict) (record.Part, int) {
-	const several, nearlyAll = 3, 0.8
-	total, counts := 0, map[record.Place]int{}
-	for i := range v.Rows {
-		if row := &v.Rows[i]; row.Label == Regression && row.Cell != nil {
-			total++
-			places := row.Cell.Places()
-			for j, place := range places {
-				counts[place]++
-				firstOfRank := !slices.ContainsFunc(places[:j], func(p record.Place) bool { return p.Rank == place.Rank })
-				if firstOfRank && place.Hardware != "" && len(v.Result.Run.Ranks) > 1 {
-					counts[record.Place{Rank: place.Rank}]++
-				}
-			}
-		}
-	}
-	var devices, hosts []record.Place
-	for place, n := range counts {
-		switch {
-		case total < several || float64(n) < nearlyAll*float64(total):
-		case place.Hardware == "":
-			hosts = append(hosts, place)
-		default:
-			devices = append(devices, place)
-		}
-	}
-	for _, suspects := range [][]record.Place{devices, hosts} {
-		if len(suspects) == 1 {
-			return v.Result.Run.Part(suspects[0]), counts[suspects[0]]
-		}
-	}
-	return record.Part{}, 0
 }

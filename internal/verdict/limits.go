@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -100,7 +101,7 @@ func ParseLimits(name string, r io.Reader) (*Limits, error) {
 		return nil, fmt.Errorf("%s:%d: %s", name, syntax.Position.Line, strings.TrimPrefix(syntax.LastKey+": "+syntax.Message, ": "))
 	}
 	if err == nil {
-		err = limits.validate(meta.Undecoded())
+		err = cmp.Or(checkSpellings(meta.Keys()), limits.validate(meta.Undecoded()))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %s", name, strings.TrimPrefix(err.Error(), "toml: "))
@@ -134,6 +135,19 @@ func (l *Limits) validate(unknown []toml.Key) error {
 		if rule := &l.Rules[i]; !slices.ContainsFunc(measures, func(m measure) bool { return m.bound(rule) > 0 }) {
 			return fmt.Errorf("limit %d (%s) sets no bound, such as min_gb_per_s", i+1, rule.title())
 		}
+	}
+	return nil
+}
+
+// checkSpellings refuses a key that is written in two cases. Case does not count, so one would silently replace the other.
+func checkSpellings(keys []toml.Key) error {
+	spellings := map[string]string{}
+	for _, key := range keys {
+		written := key.String()
+		if other, seen := spellings[strings.ToLower(written)]; seen && other != written {
+			return fmt.Errorf("one key is spelt twice, as %s and as %s", settings.Quote(other), settings.Quote(written))
+		}
+		spellings[strings.ToLower(written)] = written
 	}
 	return nil
 }

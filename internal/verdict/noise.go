@@ -15,13 +15,16 @@ const (
 	levelsPerOctave = 4
 	levels          = 62
 
-	// Before any cell is seen, noise is taken to be usualNoise, give or take a factor of priorFactor.
-	// That belief counts for as much as priorCells cells.
-	usualNoise  = 0.015
-	priorFactor = 4
-	priorCells  = 8
+	// Before any cell is seen, noise is taken to be usualNoise, give or take a factor of four.
+	usualNoise = 0.015
+	usualDoubt = 2 * levelsPerOctave
 
-	learningRounds = 60
+	// A few cells leave gaps in what is learned. A bell curve around them fills those, with the weight of
+	// smoothingCells more cells, and wider than they are spread by smoothingLevels.
+	smoothingCells  = 8
+	smoothingLevels = 0.75 * levelsPerOctave
+
+	learningRounds = 30
 )
 
 // estimate is what the data of one cell says about its noise.
@@ -78,18 +81,16 @@ func marginTable(counts *[levels]float64, freedom int, risk float64) *[levels]fl
 			evidence[level] = likelihood(level, freedom)
 		}
 	}
-	prior := priorBelief()
-	learned := prior
+	learned := bell(float64(levelOf(usualNoise)), usualDoubt*usualDoubt)
 	for range learningRounds {
-		var next belief
-		next.add(&prior, priorCells)
+		var seen belief
 		for level, count := range counts {
 			if count > 0 {
 				posterior := learned.given(evidence[level])
-				next.add(&posterior, count)
+				seen.add(&posterior, count)
 			}
 		}
-		learned = next
+		learned = seen.smoothed()
 	}
 	for level, seen := range evidence {
 		posterior := learned.given(seen)
@@ -98,12 +99,26 @@ func marginTable(counts *[levels]float64, freedom int, risk float64) *[levels]fl
 	return &table
 }
 
-func priorBelief() (prior belief) {
-	for level := range prior {
-		z := math.Log(noiseAt(level)/usualNoise) / math.Log(priorFactor)
-		prior[level] = math.Exp(-z * z / 2)
+// smoothed turns the number of cells seen at each level into a belief about the next cell.
+func (b belief) smoothed() belief {
+	var cells, mean, variance float64
+	for level, n := range b {
+		cells, mean = cells+n, mean+n*float64(level)
 	}
-	return prior.normalised()
+	mean = (mean + float64(levelOf(usualNoise))) / (cells + 1) // what was believed beforehand counts as one cell
+	for level, n := range b {
+		variance += n * (float64(level) - mean) * (float64(level) - mean)
+	}
+	filling := bell(mean, (variance+usualDoubt*usualDoubt)/(cells+1)+smoothingLevels*smoothingLevels)
+	b.add(&filling, smoothingCells)
+	return b
+}
+
+func bell(mean, variance float64) (b belief) {
+	for level := range b {
+		b[level] = math.Exp(-(float64(level) - mean) * (float64(level) - mean) / variance / 2)
+	}
+	return b.normalised()
 }
 
 // likelihood is in proportion to the chance, under each true level, of estimating this one: a chi-squared density.

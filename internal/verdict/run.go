@@ -2,7 +2,6 @@ package verdict
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
 	"transferbench/internal/record"
@@ -33,6 +32,8 @@ func OfRun(result *record.Result) *Verdict {
 	passed := Plural(figures, "measurement") + " completed"
 	if checks > 0 {
 		passed += ", " + Plural(checks, "check") + " passed"
+	} else {
+		passed += ", not held to baselines or limits"
 	}
 	return v.conclude(passed)
 }
@@ -74,7 +75,7 @@ func findingRow(f *record.Finding) Row {
 		row.Detail += "\n" + f.Advice
 	}
 	if f.Reproduce != "" {
-		row.Detail += fmt.Sprintf("\nReproduce: %s", f.Reproduce)
+		row.Detail += "\nReproduce: " + f.Reproduce
 	}
 	return row
 }

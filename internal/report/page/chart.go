@@ -23,7 +23,7 @@ const (
 	chartsPerSweep = 4
 )
 
-var lineColours = []string{"#1c58a6", "#d9730d", "#1a8a70", "#b5283c", "#7a4fb0", "#8a6d1d", "#c84f9c", "#4a5563"}
+var lineColours = []string{"#1c58a6", "#d9730d", "#1a8a70", "#b5283c", "#7a4fb0", "#8a6d1d", "#c84f9c", "#4a5563", "#3fb1d6", "#8fb31a"}
 
 // sweep is something that a run may vary while all else stays the same.
 type sweep struct {
@@ -105,7 +105,7 @@ func (s sweep) chart(run *record.Run, lines [][]*record.Cell, judged judgements)
 			}
 		}
 	}
-	x.logarithmic = x.high > x.low*logarithmicRatio
+	x.logarithmic = x.high >= x.low*logarithmicRatio
 	step := roundStep(highest)
 	y := scale{high: step * math.Ceil(highest/step)}
 

@@ -25,7 +25,7 @@ const (
 	// A square at least this large has its figure written in it.
 	writableWidth, writableHeight = 34.0, 14.0
 	labelSpacing                  = 14.0
-	labelCharacter                = 6.2
+	labelCharacter                = 6.8
 	longestLabel                  = 18
 )
 
@@ -109,12 +109,11 @@ func (m *matrix) view(run *record.Run, l *layer, judged judgements) matrixView {
 		}
 	}
 	figure := func(value float64) string { return export.Digits(value, 3) }
-	percent := func(gain float64) string { return fmt.Sprintf("%+.1f", 100*gain) }
 	v.Maps[0] = v.paint(m, values, sequential, valueScale(values, unit), figure)
-	v.Maps[1] = v.paint(m, gains, diverging, scale{low: -fullGain, high: fullGain}, percent)
+	v.Maps[1] = v.paint(m, gains, diverging, scale{low: -fullGain, high: fullGain}, formatGain)
 	v.Maps[0].Caption, v.Maps[1].Caption = string(unit), caption+", %"
 	v.pointOut(run, m, gains, standsOut)
-	v.Hover = hoverData{names(m.rows), names(m.columns), string(unit), joinKnown(values, figure), joinKnown(gains, percent)}
+	v.Hover = hoverData{names(m.rows), names(m.columns), string(unit), joinKnown(values, figure), joinKnown(gains, formatGain)}
 	return v
 }
 
@@ -227,7 +226,7 @@ func (v *matrixView) paint(m *matrix, values []float64, colours ramp, s scale, f
 	return view
 }
 
-// pointOut names the worst squares, and rings them if they are too small to see and few enough to tell apart.
+// pointOut names the worst squares, and rings them if they are too small to see.
 func (v *matrixView) pointOut(run *record.Run, m *matrix, gains []float64, standsOut func(square int) bool) {
 	var squares []int
 	for square, cell := range m.cells {
@@ -236,21 +235,30 @@ func (v *matrixView) pointOut(run *record.Run, m *matrix, gains []float64, stand
 		}
 	}
 	slices.SortStableFunc(squares, func(a, b int) int { return cmp.Compare(gains[a], gains[b]) }) // failed ones first
-	for _, square := range squares[:min(len(squares), maxNamed)] {
-		cell := m.cells[square]
+	cells := make([]*record.Cell, len(squares))
+	for i, square := range squares {
+		cells[i] = m.cells[square]
+	}
+	if part, n := verdict.CommonPart(run, cells); n > 0 {
+		v.Worst = append(v.Worst, fmt.Sprintf("%s is in %d of the %d links that stand out", part, n, len(cells)))
+	}
+	for i, cell := range cells[:min(len(cells), maxNamed)] {
 		how := cell.Note
 		if cell.Value.Known() {
-			how = fmt.Sprintf("%s, %.0f%% worse", export.Quantity(cell.Value, cell.Unit), -100*gains[square])
+			how = fmt.Sprintf("%s, %.0f%% worse", export.Quantity(cell.Value, cell.Unit), -100*gains[squares[i]])
 		}
 		v.Worst = append(v.Worst, run.Where(cell)+": "+how)
 	}
-	if more := len(squares) - maxNamed; more > 0 {
+	if more := len(cells) - maxNamed; more > 0 {
 		v.Worst = append(v.Worst, fmt.Sprintf("and %d more", more))
 	}
-	if v.writable(m) {
-		return
+	if !v.writable(m) {
+		v.ring(m, squares)
 	}
-	// A whole row or column shows by itself; rings go to the squares that are alone.
+}
+
+// ring marks those of the squares that stand alone. A whole row or column shows by itself.
+func (v *matrixView) ring(m *matrix, squares []int) {
 	inRow, inColumn := make([]int, len(m.rows)), make([]int, len(m.columns))
 	for _, square := range squares {
 		inRow[square/len(m.columns)]++
@@ -262,6 +270,13 @@ func (v *matrixView) pointOut(run *record.Run, m *matrix, gains []float64, stand
 			v.Marks = append(v.Marks, v.centre(m, square))
 		}
 	}
+}
+
+func formatGain(gain float64) string {
+	if text := fmt.Sprintf("%+.1f", 100*gain); text[1:] != "0.0" {
+		return text
+	}
+	return "0"
 }
 
 func names(slots []slot) []string {

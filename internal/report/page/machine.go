@@ -140,5 +140,5 @@ func port(nic *topology.NIC) string {
 	if nic.RateGbps == 0 {
 		return nic.LinkLayer
 	}
-	return fmt.Sprintf("%s %g Gb/s", nic.LinkLayer, nic.RateGbps)
+	return fmt.Sprintf("%g Gb/s", nic.RateGbps)
 }

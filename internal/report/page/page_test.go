@@ -20,9 +20,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"transferbench/internal/record"
-	"transferbench/internal/record/recordtest"
 	"transferbench/internal/report/page"
 	"transferbench/internal/testenv"
+	"transferbench/internal/testenv/recordtest"
 	"transferbench/internal/verdict"
 	"transferbench/pkg/transfer"
 )
@@ -142,6 +142,7 @@ func TestSixtyFourRanks(t *testing.T) {
 	assert.True(t, isRed(maps[1], 400, 77))
 	assert.False(t, isRed(maps[1], 77, 400))
 	assert.Equal(t, 2, strings.Count(text, `<circle class="ring"`), "the lone link is ringed in both maps")
+	assert.Contains(t, text, "node17 NIC 3 mlx5_3 (0000:39:00.0) is in 1022 of the 1023 links")
 	assert.Contains(t, text, "1 rank on node17")
 	assert.Contains(t, text, "x8 of x16")
 	assert.Less(t, len(text), 8<<20)
@@ -179,7 +180,7 @@ func sweepRun() recordtest.Run {
 func TestSweep(t *testing.T) {
 	text := render(t, withBaselines(sweepRun(), sweepRun())...)
 	assert.Equal(t, 1, strings.Count(text, "<h3>GB/s against size"))
-	assert.Equal(t, 2, strings.Count(text, "<h3>GB/s against sub-executors"))
+	assert.Equal(t, 1, strings.Count(text, "<h3>GB/s against sub-executors"))
 	assert.Equal(t, 4+10, strings.Count(text, "<polyline points="))
 	assert.Contains(t, text, ">1G</text>")
 	assert.Empty(t, pictures(t, text), "one link is no matrix")

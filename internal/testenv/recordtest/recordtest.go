@@ -144,7 +144,7 @@ func (r Run) Write(tb testing.TB, w *record.Writer) {
 	tb.Helper()
 	r.Measure(tb, w)
 	if r.End.Status == "" {
-		r.End.Status = record.OK
+		r.End = record.End{Status: record.OK, Errors: []record.Error{}}
 	}
 	require.NoError(tb, w.Write(r.End))
 }
