@@ -8,6 +8,7 @@ import (
 	"io"
 	"regexp"
 	"strings"
+	"time"
 
 	"transferbench/internal/output"
 	"transferbench/internal/record"
@@ -60,11 +61,29 @@ func (c *Command) run(ctx context.Context, s *session.Session) error {
 	if s.BytesGiven {
 		config.Bytes = s.Bytes
 	}
-	verdict, err := Run(ctx, s.Cluster, NewMeter(s.Cluster, s.Run, s.Options, config), config)
+	meter := &loggedMeter{Meter: NewMeter(s.Cluster, s.Run, s.Options, config), log: s.Err, logged: time.Now()}
+	verdict, err := Run(ctx, s.Cluster, meter, config)
 	if s.Options.Data.Validate < 0 {
 		verdict.Gaps = append(verdict.Gaps, "corruption, since ALWAYS_VALIDATE is below 0")
 	}
 	return cmp.Or(err, c.publish(context.WithoutCancel(ctx), s, verdict), verdict.err())
+}
+
+// loggedMeter says now and then where a long diagnosis has got to. How many rounds are left, nobody knows.
+type loggedMeter struct {
+	Meter
+	log    io.Writer
+	logged time.Time
+	rounds int
+}
+
+func (m *loggedMeter) Measure(ctx context.Context, round []Probe) ([]Reading, error) {
+	const interval = 10 * time.Second
+	if m.rounds++; time.Since(m.logged) > interval {
+		fmt.Fprintf(m.log, "Round %d: %s, %s\n", m.rounds, round[0].Kind, counted(len(round), "measurement"))
+		m.logged = time.Now()
+	}
+	return m.Meter.Measure(ctx, round)
 }
 
 func (c *Command) publish(ctx context.Context, s *session.Session, verdict *Verdict) error {

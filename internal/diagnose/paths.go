@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"slices"
+
+	"transferbench/internal/tournament"
 )
 
 // screenAllPairs takes every pair that screening left out, in both directions at once.
@@ -17,10 +19,10 @@ func (s *search) screenAllPairs(ctx context.Context) error {
 		s.leaveOut("%s: most single paths (each %s met about 2 of its %d peers); --all-pairs takes them all", s.kind, groups[0].stations[0].part.Kind, n-1)
 		return nil
 	}
-	for turn := range turns(n) {
+	for turn := range tournament.Rounds(n) {
 		var round []*trial
 		for _, g := range groups {
-			there, back := s.bothWays(g, tournament(len(g.stations), turn))
+			there, back := s.bothWays(g, tournament.Pairs(len(g.stations), turn))
 			round = append(append(round, there...), back...)
 		}
 		round, err := s.measure(ctx, round)

@@ -3,6 +3,8 @@ package diagnose
 import (
 	"iter"
 	"slices"
+
+	"transferbench/internal/tournament"
 )
 
 const (
@@ -43,25 +45,6 @@ func opposites(n int) (pairs matching) {
 	return pairs
 }
 
-// turns is the number of matchings that it takes to hold every pair of n positions once.
-func turns(n int) int { return n - 1 + n%2 }
-
-// tournament returns one of those matchings, or none after the last.
-// The positions move round a circle whose middle has one more, or is empty if n is odd.
-func tournament(n, turn int) (pairs matching) {
-	circle := turns(n)
-	if turn >= circle {
-		return nil
-	}
-	if circle < n {
-		pairs = append(pairs, [2]int{turn, circle})
-	}
-	for step := 1; step <= circle/2; step++ {
-		pairs = append(pairs, [2]int{(turn + step) % circle, (turn - step + circle) % circle})
-	}
-	return pairs
-}
-
 // screeningRounds lays the rounds of all groups side by side.
 func (c *check) screeningRounds() (rounds [][]*trial) {
 	for _, g := range c.groups {
@@ -86,9 +69,9 @@ func (c *check) screeningOf(g *group) (rounds [][]*trial) {
 	n := len(g.stations)
 	matchings := []matching{neighbours(n), opposites(n)}
 	if g.exhaustive() {
-		matchings = make([]matching, turns(n))
+		matchings = make([]matching, tournament.Rounds(n))
 		for turn := range matchings {
-			matchings[turn] = tournament(n, turn)
+			matchings[turn] = tournament.Pairs(n, turn)
 		}
 	}
 	// One direction at a time: acknowledgements that queue behind a slow sender's data would slow its receiving too.

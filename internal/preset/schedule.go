@@ -3,6 +3,8 @@ package preset
 import (
 	"iter"
 	"slices"
+
+	"transferbench/internal/tournament"
 )
 
 // A pair is an ordered pair of ranks, NICs or positions in a list.
@@ -42,19 +44,10 @@ func deal[T any](items []T, stride, parts int) [][]T {
 // tournament in which each round is followed by its reverse. The last round pairs each rank with itself.
 func rankRounds(n int) [][]pair {
 	var rounds [][]pair
-	seats := n + n%2 // with an odd count, whoever faces the empty seat sits out
-	for turn := 0; n > 1 && turn < seats-1; turn++ {
-		seated := func(seat int) int {
-			if seat == 0 {
-				return 0
-			}
-			return 1 + (seat-1+turn)%(seats-1)
-		}
+	for round := range tournament.Rounds(n) {
 		var forth, back []pair
-		for seat := range seats / 2 {
-			if p := (pair{seated(seat), seated(seats - 1 - seat)}); p.from < n && p.to < n {
-				forth, back = append(forth, p), append(back, p.reversed())
-			}
+		for _, p := range tournament.Pairs(n, round) {
+			forth, back = append(forth, pair{p[0], p[1]}), append(back, pair{p[1], p[0]})
 		}
 		rounds = append(rounds, forth, back)
 	}

@@ -48,6 +48,14 @@ func (o outcome) badLines() []string {
 	return regexp.MustCompile(`(?m)^\[BAD\].*$`).FindAllString(o.output, -1)
 }
 
+// matches returns the places in a file that match the pattern.
+func matches(t *testing.T, path, pattern string) []string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return regexp.MustCompile(pattern).FindAllString(string(content), -1)
+}
+
 func TestRefusals(t *testing.T) {
 	precious := filepath.Join(t.TempDir(), "notes")
 	require.NoError(t, os.WriteFile(precious, []byte("do not lose this\n"), 0o600))

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"transferbench/internal/testenv"
 )
@@ -17,6 +16,15 @@ import (
 func fakeGPUs(t *testing.T, variables ...string) testenv.Job {
 	t.Helper()
 	return testenv.Job{Args: []string{"256K"}, Env: append([]string{"ROCM_PATH=" + testenv.FakeROCm(t), "NUM_ITERATIONS=3"}, variables...)}
+}
+
+// gpuCluster is three hosts with two GPUs each.
+func gpuCluster(t *testing.T, variables ...string) testenv.Job {
+	t.Helper()
+	t.Parallel()
+	job := cluster(t, 3)
+	job.Env = slices.Concat(job.Env, fakeGPUs(t, "FAKE_GPUS=2").Env, variables)
+	return job
 }
 
 func TestHealthyGPUs(t *testing.T) {
@@ -28,17 +36,19 @@ func TestHealthyGPUs(t *testing.T) {
 }
 
 func TestSlowGPU(t *testing.T) {
-	job, results := fakeGPUs(t, "FAKE_GPUS=8", "FAKE_SLOW_GPU=3"), filepath.Join(t.TempDir(), "result.jsonl")
-	job.Args = append(job.Args, "--json", results)
+	job, dir := fakeGPUs(t, "FAKE_GPUS=8", "FAKE_SLOW_GPU=3"), t.TempDir()
+	results, junit, page := filepath.Join(dir, "result.jsonl"), filepath.Join(dir, "junit.xml"), filepath.Join(dir, "report.html")
+	job.Args = append(job.Args, "--json", results, "--junit", junit)
 	got := diagnose(t, job)
 	const gpu = `^\[BAD\] rank 0 \(\S+\) GPU 3 \([0-9a-f:.]+\): `
 	const figures = `: [\d.]+ GB/s, expected [\d.]+ GB/s \(\d+%\)$`
 	got.expect(t, 1, gpu+"GPU memory"+figures, gpu+"host to GPU"+figures, gpu+"GPU to host"+figures,
 		gpu+"GPU to GPU, sending"+figures, gpu+"GPU to GPU, receiving"+figures)
 
-	records, err := os.ReadFile(results)
-	require.NoError(t, err)
-	assert.Len(t, regexp.MustCompile(`"type":"finding","outcome":"fail".*"device":"GPU 3"`).FindAll(records, -1), 5)
+	assert.Len(t, matches(t, results, `"type":"finding","outcome":"fail".*"device":"GPU 3"`), 5)
+	assert.Len(t, matches(t, junit, `<failure message=.*GPU 3`), 5)
+	testenv.Start(t, nil, []string{testenv.Binary(t), "report", results, "-o", page}).Status()
+	assert.NotEmpty(t, matches(t, page, `GPU 3 \S+: GPU memory: `))
 
 	for _, command := range regexp.MustCompile(`Reproduce: +(.*)`).FindAllStringSubmatch(got.output, -1) {
 		shell := exec.Command("sh", "-c", command[1])
@@ -48,8 +58,7 @@ func TestSlowGPU(t *testing.T) {
 }
 
 func TestCorruptionOnOneHost(t *testing.T) {
-	job := cluster(t, 3)
-	job.Env = append(job.Env, fakeGPUs(t, "FAKE_GPUS=2").Env...)
+	job := gpuCluster(t)
 	job.RankEnv = map[int][]string{1: {"FAKE_CORRUPT=1"}}
 	got := diagnose(t, job)
 	assert.Equal(t, "node1\n", got.badHosts, got.output)
@@ -58,8 +67,7 @@ func TestCorruptionOnOneHost(t *testing.T) {
 }
 
 func TestAHungGPUCostsOnlyItsHost(t *testing.T) {
-	job := cluster(t, 3)
-	job.Env = append(job.Env, fakeGPUs(t, "FAKE_GPUS=2", "TB_TIMEOUT=5").Env...)
+	job := gpuCluster(t, "TB_TIMEOUT=5")
 	job.RankEnv = map[int][]string{2: {"FAKE_HANG=hipMemcpyAsync"}}
 	got := diagnose(t, job)
 	got.expect(t, 1, `^\[BAD\] rank 2 \(node2\) GPU 0 .*timed out`)
@@ -67,8 +75,7 @@ func TestAHungGPUCostsOnlyItsHost(t *testing.T) {
 }
 
 func TestAHostUnlikeTheOthers(t *testing.T) {
-	job := cluster(t, 3)
-	job.Env = append(job.Env, fakeGPUs(t, "FAKE_GPUS=2").Env...)
+	job := gpuCluster(t)
 	job.RankEnv = map[int][]string{0: {"FAKE_GPUS=1"}, 2: {"FAKE_SLOW_GPU=1"}}
 	got := diagnose(t, job)
 	assert.Equal(t, "node0,node2\n", got.badHosts, got.output)

@@ -2,6 +2,9 @@ package diagnose_test
 
 import (
 	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -73,6 +76,28 @@ func TestTwoSlowHosts(t *testing.T) {
 	got := diagnose(t, job)
 	got.expect(t, 1, slowLink(1, "sending"), slowLink(4, "receiving"))
 	assert.Equal(t, "node1,node4\n", got.badHosts)
+}
+
+func TestRailsThatDoNotRouteAreNoFault(t *testing.T) {
+	t.Parallel()
+	job, junit := cluster(t, 2), filepath.Join(t.TempDir(), "junit.xml")
+	network := job.Network
+	testenv.Run(t, exec.Command("ip", "-n", network.Namespace(0), "link", "add", "eth1", "type", "veth", "peer", "name", "eth1", "netns", network.Namespace(1)))
+	for host := range job.Ranks {
+		script := fmt.Sprintf(`ip address add 203.0.113.%d/24 dev eth1 && ip link set eth1 up &&
+			tc qdisc add dev eth1 root tbf rate %s burst 256kb latency 50ms`, host+1, fullRate)
+		testenv.Run(t, exec.Command("ip", "netns", "exec", network.Namespace(host), "sh", "-c", script))
+	}
+	for host := range job.Ranks { // the kernel takes up to a second to notice the carrier
+		testenv.Until(t, func() bool {
+			return strings.Contains(testenv.Run(t, exec.Command("ip", "-n", network.Namespace(host), "link", "show", "eth1")), "state UP")
+		})
+	}
+	job.Args, job.Env = append(job.Args, "--junit", junit), append(job.Env, "TB_TIMEOUT=5")
+	got := diagnose(t, job)
+	got.expect(t, 0)
+	assert.Contains(t, got.output, "[NOTE] fabric: rails do not route to each other")
+	assert.Empty(t, matches(t, junit, "<failure"))
 }
 
 func TestTwoRanksCannotTellWhichEnd(t *testing.T) {
