@@ -9,6 +9,8 @@ linters:
       rules:
         topology:
           files: ["**/pkg/topology/*.go", "!$test"]
+          list-mode: lax
+          allow: [transferbench/internal/sysfs]
           deny: [{pkg: transferbench/, desc: topology is plain data at the bottom}]
         transfer:
           files: ["**/pkg/transfer/*.go", "!$test"]

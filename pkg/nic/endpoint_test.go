@@ -322,10 +322,10 @@ func TestOpenRefusesNonsense(t *testing.T) {
 	flows := []nic.Flow{newCopying(t, 4, 1, false).flow(false)}
 	for _, lanes := range [][]transfer.Span{nil, {{}}, {{Offset: 4, Bytes: 4}}} {
 		_, err := nic.Open(t.Context(), active, []nic.Flow{{Lanes: lanes}})
-		assert.ErrorContains(t, err, "at least one lane")
+		require.ErrorContains(t, err, "at least one lane")
 	}
 	_, err := nic.Open(t.Context(), nic.Settings{}, flows)
-	assert.ErrorContains(t, err, "must be positive")
+	require.ErrorContains(t, err, "must be positive")
 	active.NIC = "absent0"
 	_, err = nic.Open(t.Context(), active, flows)
 	assert.Error(t, err)

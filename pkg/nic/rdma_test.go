@@ -49,7 +49,7 @@ func TestGPUMemoryFallsBackToPeerMemory(t *testing.T) {
 	p := &pair{mustOpen(t, active, near), far, 1}
 	require.NotZero(t, notADMABuf)
 	_, err := unix.FcntlInt(uintptr(notADMABuf), unix.F_GETFD, 0)
-	assert.ErrorIs(t, err, unix.EBADF, "the descriptor is closed")
+	require.ErrorIs(t, err, unix.EBADF, "the descriptor is closed")
 	require.NoError(t, p.connect(t.Context()))
 	require.NoError(t, run(t.Context(), p.active))
 	assert.True(t, c.arrived())

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
+	"strings"
 )
 
 // Attach gives a discovered host its GPUs and NICs, reads their PCI links, and works out what is near what.
@@ -79,12 +81,17 @@ func (h *Host) nodeDistance(a, b place) int {
 	return h.Nodes[a.node].Distances[b.node]
 }
 
-// spreadOverGPUs reports whether there was a choice of NICs, and nothing to make it by.
+// spreadOverGPUs reports whether there was a choice of cards, and nothing to make it by.
 func (h *Host) spreadOverGPUs(gpus, nics map[int]place) bool {
 	const hostBridgeOnly = 1
+	cards := map[string]bool{}
+	for i, at := range nics {
+		card, _, _ := strings.Cut(at.address, ".")
+		cards[cmp.Or(card, strconv.Itoa(i))] = true
+	}
 	for i, at := range gpus {
 		tied := h.GPUs[i].NICs
-		if len(nics) < 2 || len(tied) < len(nics) || at.sharedBridges(nics[tied[0]]) > hostBridgeOnly {
+		if len(cards) < 2 || len(tied) < len(nics) || at.sharedBridges(nics[tied[0]]) > hostBridgeOnly {
 			return false
 		}
 	}

@@ -58,6 +58,15 @@ func TestNearestNICs(t *testing.T) {
 			nicsOfGPUs: [][]int{{0, 1}, {1, 0}},
 			gpusOfNICs: [][]int{{1, 0}, {0, 1}},
 		},
+		"the only card is far from the GPU, which is no cause for a warning": {
+			build: func(m *machine) {
+				m.gpu(belowRootPort(0, 0, 1), 0)
+				m.nic(belowSwitch(0, 0x80, 0x85, 0), 1)
+				m.nic(belowSwitch(0, 0x80, 0x85, 1), 1)
+			},
+			nicsOfGPUs: [][]int{{0, 1}},
+			gpusOfNICs: [][]int{{0}, {0}},
+		},
 		"bus numbers order the NICs of one switch": {
 			build: func(m *machine) {
 				m.gpu(belowSwitch(0, 0, 0x10, 0), 0)

@@ -92,7 +92,7 @@ func testGPUMemory(t *testing.T) {
 func testPresets(t *testing.T) {
 	for _, preset := range []string{"nicp2p", "nica2a", "nicrings"} {
 		t.Run(preset, func(t *testing.T) {
-			run := start(t, job(testenv.Sockets, preset, "64K"), "USE_CPU_MEM=1")
+			run := start(t, job(testenv.Sockets, preset, "64K"), "USE_CPU_MEM=1", "USE_CPU_SRC_MEM=1", "USE_CPU_DST_MEM=1")
 			assert.GreaterOrEqual(t, len(validated(run.result(t, 0))), 4, run.Output())
 		})
 	}

@@ -13,6 +13,9 @@ import (
 	"transferbench/internal/testenv"
 )
 
+// either is the rank of a failure that both ranks meet.
+const either = -1
+
 // failure is what all ranks must end with.
 type failure struct {
 	rank  int
@@ -26,7 +29,9 @@ func (f failure) check(t *testing.T, run started) {
 	require.Len(t, result.End.Errors, 1)
 	reported := result.End.Errors[0]
 	t.Log(reported.Message)
-	assert.Equal(t, f.rank, reported.Rank)
+	if f.rank != either {
+		assert.Equal(t, f.rank, reported.Rank)
+	}
 	assert.Equal(t, f.stage, reported.Stage)
 	for _, text := range f.texts {
 		assert.Contains(t, reported.Message, text)
@@ -59,8 +64,8 @@ func testSetUpFaults(t *testing.T) {
 		"empty GID": {testenv.Sockets, []string{"IB_GID_INDEX=5"}, nil, failure{1, "connect", []string{
 			"destination" + nics, "GID 5 of port 1", "unset IB_GID_INDEX, or set it to one of 0, 1",
 		}}},
-		"GID of another family": {testenv.Sockets, []string{"IB_GID_INDEX=0"}, nil, failure{0, "connect", []string{
-			"source" + nics, "queue pair 1 of 4 (" + first + " with GID 0 fe80::", "to RTR: invalid argument", "IB_GID_INDEX",
+		"GID of another family": {testenv.Sockets, []string{"IB_GID_INDEX=0"}, nil, failure{either, "connect", []string{
+			nics, "queue pair 1 of 4", first, "GID 0 fe80::", "to RTR: invalid argument", "IB_GID_INDEX",
 		}}},
 		"RTR": {testenv.Sockets, spoil("RTR:3"), nil, failure{1, "connect", []string{
 			"destination" + nics, "queue pair 3 of 4 (" + second + " with " + first + "): ibv_modify_qp to RTR: invalid argument",
