@@ -22,6 +22,7 @@ func (a *app) commands() []*cobra.Command {
 		a.checkCommand(),
 		a.cmdlineCommand(),
 		a.compareCommand(),
+		a.doctorCommand(),
 		a.dryrunCommand(),
 		a.diagnoseCommand(),
 		a.envvarsCommand(),

@@ -3,7 +3,9 @@ package dl
 
 /*
 #cgo LDFLAGS: -ldl
+#define _GNU_SOURCE
 #include <dlfcn.h>
+#include <link.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +25,11 @@ static void *load(const char *name, int flags, char **error) {
 	void *handle = dlopen(name, flags);
 	if (!handle) *error = strdup(dlerror());
 	return handle;
+}
+
+static const char *path(void *handle) {
+	struct link_map *map;
+	return dlinfo(handle, RTLD_DI_LINKMAP, &map) ? "" : map->l_name;
 }
 
 static void *pointer(word address) { return (void *)address; }
@@ -70,6 +77,9 @@ func open(name string) (library *Library, reason string) {
 	}
 	return &Library{name, handle}, ""
 }
+
+// Path is the file in which the loader found the library.
+func (l *Library) Path() string { return C.GoString(C.path(l.handle)) }
 
 // Symbol is the address of a function or variable, or 0 for one that the library lacks.
 type Symbol uintptr

@@ -1,0 +1,40 @@
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"transferbench/cuda"
+	"transferbench/hip"
+	"transferbench/internal/doctor"
+	"transferbench/internal/gpu"
+	"transferbench/internal/guard"
+	"transferbench/internal/report"
+	"transferbench/internal/rocm"
+	"transferbench/pkg/collective"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "doctor",
+		Short: "Show what was found where, and why each missing feature is missing",
+		Long: "Show this host's libraries, GPUs, kernels and NICs, and why each missing feature is missing.\n\n" +
+			"The exit status is 1 only for a fault that would stop a run, such as a ROCm path that does not exist.",
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			ranks, err := collective.ConfigFromEnv(a.Env)
+			if err != nil {
+				return err
+			}
+			patient := doctor.Patient{
+				Root: os.DirFS("/"), ROCm: a.rocm(), Compiler: rocm.NewCompilerSettings("", a.Env.Get),
+				OpenHIP:  func(ctx context.Context) (gpu.Runtime, error) { return hip.Open(ctx, a.rocm()) },
+				OpenCUDA: cuda.Open, MPILibrary: a.Env.Get("TB_MPI_LIBRARY"),
+			}
+			report.Banner(a.Out, a.Version, a.Commit, collective.ModeSingle)
+			return patient.Examine(guard.With(command.Context(), guard.New(ranks.Timeout, nil)), a.Out)
+		},
+	}
+}
