@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"transferbench/internal/gpu/driver"
+	"transferbench/internal/kernel"
 	"transferbench/pkg/topology"
 )
 
@@ -103,6 +104,7 @@ func (q *inquiry) features(arch string) topology.Features {
 		AttachedEvents: true,
 		DirectDMA:      true,
 		BatchedDMA:     q.copyBatch.Exists(),
+		BulkCopy:       arch == kernel.TensorTarget,
 		FileHandles:    shares,
 		FabricHandles:  shares && q.optional(attributeFabricHandles) != 0,
 	}

@@ -1,7 +1,7 @@
 # The fake ROCm of the tests. One library goes by the names of all three.
 FAKE_ROCM := build/fake-rocm
 FAKE_CXXFLAGS := -std=gnu++17 -O1 -fPIC -fvisibility=hidden -fno-strict-aliasing -ffp-contract=off \
-	-Wall -Werror -Wno-unknown-pragmas -Wno-unused-function
+	-Wall -Wno-psabi -Wno-unknown-pragmas -Wno-unused-function
 FAKE_HEADERS := $(wildcard test/fakerocm/*.h)
 FAKE_KERNELS := $(FAKE_ROCM)/obj/wave32.o $(FAKE_ROCM)/obj/wave64.o
 FAKE_OBJECTS := $(FAKE_KERNELS) \

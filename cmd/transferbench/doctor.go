@@ -31,8 +31,9 @@ func (a *app) doctorCommand() *cobra.Command {
 			patient := doctor.Patient{
 				Root: os.DirFS("/"), ROCm: a.rocm(), Compiler: rocm.NewCompilerSettings("", a.Env.Get),
 				OpenHIP:  func(ctx context.Context) (gpu.Runtime, error) { return hip.Open(ctx, a.rocm()) },
-				OpenCUDA: cuda.Open, MPILibrary: a.Env.Get("TB_MPI_LIBRARY"),
+				OpenCUDA: cuda.Open,
 			}
+			patient.OpenMPI, patient.MPICH = collective.MPILibraries(a.Env)
 			report.Banner(a.Out, a.Version, a.Commit, collective.ModeSingle)
 			return patient.Examine(guard.With(command.Context(), guard.New(ranks.Timeout, nil)), a.Out)
 		},

@@ -27,8 +27,8 @@ type Patient struct {
 	ROCm              rocm.Settings
 	Compiler          rocm.CompilerSettings
 	OpenHIP, OpenCUDA func(context.Context) (gpu.Runtime, error)
-	// MPILibrary, if set, is the only one to try.
-	MPILibrary string
+	// OpenMPI and MPICH are the names of their libraries.
+	OpenMPI, MPICH []string
 }
 
 type state string
@@ -145,12 +145,7 @@ func (p *Patient) network(context.Context) []finding {
 	if findings[0].state == found {
 		findings = append(findings, p.rdmaDevices())
 	}
-	if p.MPILibrary != "" {
-		return append(findings, library("TB_MPI_LIBRARY", "MPI", p.MPILibrary))
-	}
-	return append(findings,
-		library("Open MPI", "ranks under its mpirun", "libmpi.so.40"),
-		library("MPICH", "ranks under its mpiexec", "libmpi.so.12", "libmpich.so.12"))
+	return append(findings, library("Open MPI", "ranks under its mpirun", p.OpenMPI...), library("MPICH", "ranks under its mpiexec", p.MPICH...))
 }
 
 func (p *Patient) rdmaDevices() finding {

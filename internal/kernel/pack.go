@@ -16,6 +16,9 @@ import (
 //go:embed packs
 var packs embed.FS
 
+// TensorTarget is the one AMD target that has the Bulk kernel.
+const TensorTarget = "gfx1250"
+
 // The packs for NVIDIA: the driver finishes their PTX for any GPU of that generation or a later one.
 const (
 	PTXTarget     = "sm_70"

@@ -105,16 +105,21 @@ func (e *environment) seconds(name string, unset time.Duration) time.Duration {
 	return unset
 }
 
+// MPILibraries returns the names under which each family of MPI is looked for.
+func MPILibraries(lookup func(name string) (string, bool)) (openMPI, mpich []string) {
+	e := &environment{lookup: lookup}
+	if library := e.text("TB_MPI_LIBRARY"); library != "" {
+		return []string{library}, []string{library}
+	}
+	// Open MPI 4 and 5 share a library name but cannot stand in for each other. The launcher of 5 says where its own is.
+	return slices.Compact([]string{filepath.Join(e.text("OMPI_LIBDIR_LOC"), "libmpi.so.40"), "libmpi.so.40"}),
+		[]string{"libmpich.so.12", "libmpi.so.12", "libmpi_cray.so.12"}
+}
+
 // launcher reads what the process's launcher announced. The order matters: mpirun inside a Slurm allocation
 // passes on the variables of the step that started its daemons.
 func (e *environment) launcher() Config {
-	// Open MPI 4 and 5 share a library name but cannot stand in for each other. The launcher of 5 says where its own is.
-	openMPI := slices.Compact([]string{filepath.Join(e.text("OMPI_LIBDIR_LOC"), "libmpi.so.40"), "libmpi.so.40"})
-	mpich := []string{"libmpich.so.12", "libmpi.so.12", "libmpi_cray.so.12"}
-	library := e.text("TB_MPI_LIBRARY")
-	if library != "" {
-		openMPI, mpich = []string{library}, []string{library}
-	}
+	openMPI, mpich := MPILibraries(e.lookup)
 	// A batch script has SLURM_NTASKS and SLURM_PROCID too, but only the tasks of srun have a step.
 	srun := e.has("SLURM_STEP_NUM_TASKS")
 	switch {
@@ -122,7 +127,7 @@ func (e *environment) launcher() Config {
 		return e.announced(ModeMPI, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", openMPI)
 	case e.has("PMI_SIZE") && (!srun || e.has("MPI_LOCALNRANKS")):
 		return e.announced(ModeMPI, "PMI_RANK", "PMI_SIZE", mpich)
-	case srun && library != "":
+	case srun && e.text("TB_MPI_LIBRARY") != "":
 		return e.announced(ModeMPI, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", openMPI)
 	case srun:
 		return e.announced(ModeSockets, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", nil)

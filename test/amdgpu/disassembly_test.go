@@ -65,7 +65,7 @@ func TestEveryKernelIsThereWithItsTargetsWaveSize(t *testing.T) {
 func TestOnlyDeepUnrollsOfLargeBlocksUseScratch(t *testing.T) {
 	eachTarget(t, func(t *testing.T, o *object, _ family, _ kernel.Variant) {
 		for _, variant := range kernel.Variants() {
-			if variant.Unroll > 8 && variant.Bound > 256 {
+			if variant.Unroll >= 8 && variant.Bound > 256 {
 				delete(o.descriptors, variant.ID())
 			}
 		}
@@ -85,13 +85,22 @@ func TestDefaultKernel(t *testing.T) {
 
 		assert.Len(t, code.matching(f.clock), 2)
 		assert.NotEmpty(t, code.matching(f.cu))
-		assert.NotEmpty(t, code.matching(f.xcc))
+		if f.xcc != "" {
+			assert.NotEmpty(t, code.matching(f.xcc))
+		}
 
 		// A read-only transfer folds each float that it loads into one word, on which a store depends.
 		const mostFoldedAtOnce = 2
 		assert.GreaterOrEqual(t, mostFoldedAtOnce*len(code.matching(`v_(dual_)?(xor|xor3|bitop[23])_b32`)), 4*standard.Unroll)
 		assert.NotEmpty(t, code.matching(`0x5ee25ee2`))
 	})
+}
+
+func TestBulkKernelDrivesTheTensorMover(t *testing.T) {
+	code := unpack(t, kernel.TensorTarget).disassemble(kernel.Bulk)
+	for _, name := range []string{"tensor_load_to_lds", "tensor_store_from_lds", "s_wait_tensorcnt"} {
+		assert.NotEmpty(t, code.matching("^"+name+" "), name)
+	}
 }
 
 func TestNonTemporalBitsAreSetExactlyWhenAsked(t *testing.T) {

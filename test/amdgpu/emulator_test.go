@@ -12,7 +12,7 @@ import (
 
 // emulate runs a test on the shipped code of each gfx9 target whose instructions the emulator knows.
 func emulate(t *testing.T, test func(t *testing.T, e *emulator, target string)) {
-	for _, target := range []string{"gfx942"} {
+	for _, target := range []string{"gfx906", "gfx908", "gfx90a", "gfx942"} {
 		t.Run(target, func(t *testing.T) {
 			t.Parallel()
 			test(t, newEmulator(unpack(t, target)), target)

@@ -16,6 +16,8 @@ import (
 	"transferbench/pkg/transfer"
 )
 
+const sharedBytes = 4096
+
 // host runs the kernel source, compiled for the CPU, as GPU 0 of the fake ROCm.
 type host struct {
 	gpu.Device
@@ -57,7 +59,7 @@ func (h host) download(address uintptr, bytes int) []byte {
 func (h host) launch(id kernel.ID, copies, blocks, threads int, argument []byte) {
 	function, err := h.Kernel(id)
 	require.NoError(h.t, err)
-	require.NoError(h.t, h.stream.Launch(&gpu.Launch{Kernel: function, Copies: copies, Blocks: blocks, Threads: threads, Args: argument}))
+	require.NoError(h.t, h.stream.Launch(&gpu.Launch{Kernel: function, Copies: copies, Blocks: blocks, Threads: threads, SharedBytes: sharedBytes, Args: argument}))
 	require.NoError(h.t, h.stream.Wait(0))
 }
 
@@ -71,5 +73,19 @@ func TestSourceOnTheHost(t *testing.T) {
 			testTransfers(t, h, variants)
 			testData(t, h)
 		})
+	}
+}
+
+func TestBulkSourceOnTheHost(t *testing.T) {
+	h := openHost(t, kernel.TensorTarget)
+	for _, floats := range []int{1, 29, 1024, 20011} {
+		for _, members := range []int{1, 3} {
+			// A team of waves that are one row deep takes turns at chunks.
+			s := shape{floats: floats, skew: members - 1, sources: 1, destinations: 1, members: members, threads: h.waveSize()}
+			j := newJob(h, kernel.Variant{Unroll: 1}, s)
+			args := kernel.BulkArgs{TransferArgs: j.args(), ChunkBytes: 384, Stages: sharedBytes / 384}
+			h.launch(kernel.Bulk, 1, members, 256, kernel.Bytes(&args))
+			j.verify(t)
+		}
 	}
 }

@@ -7,7 +7,7 @@
 
 // Place is where and when some threads of a block run.
 struct Place {
-  uint32_t block, firstThread, threads, cu, xcc;
+  uint32_t block, firstThread, threads, sharedBytes, cu, xcc;
   // A thread's first reading of the clock is start, and each later one is step more. Without a step it is real.
   uint64_t start, step;
 };

@@ -3,12 +3,16 @@
 #include "kernel.h"
 
 #include <cstdio>
+#include <cstdlib>
+#include <cstring>
 #include <sched.h>
+#include <vector>
 
 namespace {
 
 #define HOST_SHIM
 #define COMMON
+#define BULK
 #include "../../internal/kernel/src/kernels.cpp"
 
 thread_local Place here;
@@ -20,6 +24,8 @@ u32 blockIndex() { return here.block; }
 u32 cuIndex() { return here.cu; }
 u32 xccIndex() { return here.xcc; }
 u64 wallClock() { return here.step ? here.start + here.step * readings++ : hostNanoseconds() / NanosecondsPerTick; }
+
+#include "mover.h"
 
 template <class Argument> Argument argumentOf(void (*)(Argument));
 
@@ -52,6 +58,7 @@ template <> Kernel findKernel<WAVE>(const std::string &name) {
   if (name == "check") return entry<check>(Style::Plain, DataThreads);
   if (name == "pingpong") return entry<pingpong>(Style::Polling, WAVE);
   if (name == "clock_skew") return entry<clock_skew>(Style::Polling, WAVE);
+  if (name == "bulk") return entry<bulk>(Style::Transfer, 1024);
   if (name == "empty") return entry<empty>(Style::Plain, 1024);
 
   unsigned unroll, floats, temporal, bound;

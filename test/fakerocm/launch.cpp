@@ -45,14 +45,14 @@ struct Team {
 
 struct Launch {
   Kernel kernel;
-  uint32_t copies, blocks, threads;
+  uint32_t copies, blocks, threads, sharedBytes;
   std::vector<char> argument;
   Stream &stream;
 
   // Blocks are dealt to the XCCs in rotation.
   Place placeOf(uint32_t block, uint32_t copy) const {
     const uint32_t index = block * copies + copy, cu = stream.cus[index % stream.cus.size()];
-    return {block, 0, threads, cu / XCCs, index % XCCs, ticks(stream.now), ticks(PlainNanoseconds)};
+    return {block, 0, threads, sharedBytes, cu / XCCs, index % XCCs, ticks(stream.now), ticks(PlainNanoseconds)};
   }
 
   template <class Visit> void eachBlock(Visit visit) const {
@@ -136,7 +136,7 @@ struct Launch {
   }
 };
 
-Status launch(void *handle, uint32_t copies, uint32_t blocks, uint32_t threads, size_t sharedBytes, void *streamHandle,
+Status launch(void *handle, uint32_t copies, uint32_t blocks, uint32_t threads, uint32_t sharedBytes, void *streamHandle,
               void **arguments, void *start, void *stop) {
   const auto stream = streams.find(streamHandle);
   const auto function = (const Function *)handle;
@@ -148,7 +148,8 @@ Status launch(void *handle, uint32_t copies, uint32_t blocks, uint32_t threads, 
   if (threads > function->kernel.bound) return LaunchFailure;
 
   const char *argument = (const char *)arguments[0];
-  const Launch launch{function->kernel, copies, blocks, threads, {argument, argument + function->kernel.argumentBytes}, *stream};
+  const Launch launch{function->kernel, copies, blocks, threads, sharedBytes,
+                      {argument, argument + function->kernel.argumentBytes}, *stream};
   if (start && recordEvent(start, *stream)) return InvalidHandle;
   switch (launch.kernel.style) {
   case Style::Plain: stream->queue([launch] { return launch.runPlain(); }); break;

@@ -29,6 +29,9 @@ func recipe(target, flags string) []module {
 	if !kernel.IsPTX(target) {
 		// Version 5 is the newest that ROCm 6.0 loads.
 		args := append(base, "--no-gpu-bundle-output", "-mcode-object-version=5", "-DCOMMON", define(kernel.Variants()...))
+		if target == kernel.TensorTarget {
+			args = append(args, "-DBULK")
+		}
 		return []module{{kernel.CommonModule, args}}
 	}
 

@@ -1,13 +1,6 @@
 // The TDM executor's kernel on NVIDIA: one thread keeps a ring of shared memory full with cp.async.bulk.
 #pragma once
 
-// A bulk part uses stepRows and firstRow as the size of its team and its place in it, and a row is a chunk.
-struct BulkArgs {
-  TransferArgs transfer;
-  // The ring has stages chunks, followed by a Stage record for each.
-  u32 chunkBytes, stages;
-};
-
 // Stores that may still be reading shared memory while further loads are issued.
 constexpr u32 StoresInFlight = 2;
 

@@ -3,7 +3,7 @@
 // What one compilation holds is chosen by macros:
 //   VARIANTS  a list of VARIANT(unroll, word size, temporal mode, launch bound): these transfer kernels
 //   COMMON    the kernels without variants
-//   BULK      the bulk-copy kernel, for NVIDIA sm_90 and later
+//   BULK      the bulk-copy kernel, for gfx1250 and for NVIDIA sm_90 and later
 //
 // A kernel takes one record by value. records.go declares the same records.
 
@@ -24,6 +24,8 @@ VARIANTS
 #include "probes.h"
 #endif
 
-#ifdef BULK
+#if defined(BULK) && defined(__CUDA__)
 #include "bulk.h"
+#elif defined(BULK)
+#include "tensor.h"
 #endif

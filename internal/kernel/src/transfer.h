@@ -38,6 +38,13 @@ struct TransferArgs {
   u32 copyOnly;
 };
 
+// A bulk part uses stepRows and firstRow as the size of its team and its place in it, and a row is a chunk.
+struct BulkArgs {
+  TransferArgs transfer;
+  // Shared memory holds stages chunks. On NVIDIA a Stage record for each follows.
+  u32 chunkBytes, stages;
+};
+
 DEVICE void finish(GLOBAL Stamp &stamp) {
   systemFence();
   stamp.stop = wallClock();
