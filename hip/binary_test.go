@@ -43,9 +43,9 @@ func TestEveryPathCopiesAndIsChecked(t *testing.T) {
 	for _, c := range []struct{ variables, transfer, want string }{
 		{"", "C0P7B0D0K0->G7->G6F5U4M3", "G7:4"},
 		{"HSA_XNACK=1", "H0->G0->H0", "G0:4"},
-		{"SHOW_ITERATIONS=1", "G0->G0.5->G1", " 05:"},
-		{"SHOW_ITERATIONS=1 FAKE_GPUS=2 XCC_PREF_TABLE=0,6,0,0", "G0->G0->G1", " 06:"},
-		{"SHOW_ITERATIONS=1 CU_MASK=3", "G0->G0->G1", "00:03"},
+		{"SHOW_ITERATIONS=1", "G0->G0.5->G1", " 5:0"},
+		{"SHOW_ITERATIONS=1 FAKE_GPUS=2 XCC_PREF_TABLE=0,6,0,0", "G0->G0->G1", " 6:0"},
+		{"SHOW_ITERATIONS=1 CU_MASK=3", "G0->G0->G1", "CUs: 0:03 1:03"},
 		{"", "G0->D0->G1C0", "D0:"},
 		{"USE_HSA_DMA=1 FAKE_FAIL=hipMemcpyAsync", "G0->D0->G1C0", "D0:"},
 		{"FAKE_FAIL=hsa_amd_memory_async_copy", "G0->D0.9->G1", "D0.9"},
