@@ -31,7 +31,7 @@ func (a *app) doctorCommand() *cobra.Command {
 			patient := doctor.Patient{
 				Root: os.DirFS("/"), ROCm: a.rocm(), Compiler: rocm.NewCompilerSettings("", a.Env.Get),
 				OpenHIP:  func(ctx context.Context) (gpu.Runtime, error) { return hip.Open(ctx, a.rocm()) },
-				OpenCUDA: cuda.Open,
+				OpenCUDA: func(ctx context.Context) (gpu.Runtime, error) { return cuda.Open(ctx, false) },
 			}
 			patient.OpenMPI, patient.MPICH = collective.MPILibraries(a.Env)
 			report.Banner(a.Out, a.Version, a.Commit, collective.ModeSingle)
