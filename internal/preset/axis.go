@@ -22,6 +22,11 @@ func (a *axis) variable() settings.Var {
 	return settings.IntList(a.name, &a.values, settings.Any(), "The values of `"+a.option+"` to try.")
 }
 
+// followsOption is variable for an axis whose one default value is that of its general variable.
+func (a *axis) followsOption() settings.Var {
+	return a.variable().Default("that of `" + a.option + "`")
+}
+
 // apply sets the general variable as the environment would, so that its range is declared once.
 func (a *axis) apply(options *transfer.Options, value int) error {
 	env := func(name string) (string, bool) {

@@ -52,7 +52,7 @@ const shownFailures = 32
 
 func (j *job) perform(ctx context.Context) error {
 	plan := j.rehearse(nil)
-	p := performance{Setup: j.setup, lanes: j.newLanes(), progress: newProgress(j.setup.Err, j.setup.Terminal, plan)}
+	p := performance{Setup: j.setup, lanes: j.newLanes(), progress: progress{out: j.setup.Err, terminal: j.setup.Terminal, plan: plan}}
 	for i, l := range p.lanes {
 		l.err, l.Out, l.writesFiles = plan.lanes[i].err, p.Out, p.Group.Rank() == 0
 		l.interlude = func() { p.show(l) }

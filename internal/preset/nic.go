@@ -50,9 +50,9 @@ func (m *nicMemory) kind(host *topology.Host) (transfer.MemoryKind, error) {
 	case m.number >= len(m.kinds()):
 		return 0, fmt.Errorf("%s=%d: GPU memory must be one of %s", m.typeName, m.number, m.kinds().legend())
 	case !m.onCPU && len(host.GPUs) == 0:
-		return 0, session.Unfit("there is no GPU to hold the buffers; %s=1 uses host memory", m.placeName)
+		return 0, session.Unfit("there is no GPU to hold the buffers; %s", hostMemoryAdvice)
 	case !m.onCPU && host.NICTransport == topology.TCP:
-		return 0, session.Unfit("the TCP transport cannot reach GPU memory; %s=1 uses host memory", m.placeName)
+		return 0, session.Unfit("the TCP transport cannot reach GPU memory; %s", hostMemoryAdvice)
 	}
 	return m.kinds()[m.number], nil
 }
@@ -107,7 +107,10 @@ func (c copier) send(from, to port, bytes int64) transfer.Transfer {
 	return t
 }
 
-const nicAdvice = "TB_NIC_FILTER chooses which NICs to use"
+const (
+	nicAdvice        = "TB_NIC_FILTER chooses which NICs to use"
+	hostMemoryAdvice = "USE_CPU_MEM=1 uses host memory"
+)
 
 func errNoNICs(host *topology.Host) error {
 	if host.NICTransport == topology.TCP {
@@ -147,7 +150,7 @@ func (b *Bench) ports(memory *nicMemory) ([]port, error) {
 			case len(nic.GPUs) > 0:
 				p.Index = nic.GPUs[0]
 			default:
-				return nil, session.Unfit("no GPU is nearest %s of %s; %s=1 uses host memory", nic.Name, b.describeRank(rank), memory.placeName)
+				return nil, session.Unfit("no GPU is nearest %s of %s; %s", nic.Name, b.describeRank(rank), hostMemoryAdvice)
 			}
 			ports = append(ports, p)
 		}

@@ -25,7 +25,13 @@ func declareNICP2P(s *Setup) Program {
 	s.add(settings.Int("NUM_NIC_SE", &p.subExecutors, subExecutorRange(), "The name under which `NUM_QUEUE_PAIRS` is shown. Either sets it.").
 		Echo("Using %v queue pairs per Transfer"), queuePairs.NoEcho())
 	s.remoteRead(&p.remoteRead)
-	s.add(outputFormat(&p.asMatrix),
+	var onCPU bool
+	s.derive(func() {
+		for _, m := range []*nicMemory{&p.source, &p.destination} {
+			m.onCPU = m.onCPU || onCPU && !s.Given(m.placeName)
+		}
+	})
+	s.add(outputFormat(&p.asMatrix), settings.Flag("USE_CPU_MEM", &onCPU, "The default of the next two.").NoEcho(),
 		p.source.placeVariable("USE_CPU_SRC_MEM", "Keep sources on each NIC's nearest NUMA node instead of its nearest GPU.").
 			EchoEach("Source memory is GPU", "Source memory is CPU"),
 		p.destination.placeVariable("USE_CPU_DST_MEM", "Likewise destinations.").

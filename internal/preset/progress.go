@@ -26,10 +26,6 @@ type progress struct {
 	logged             time.Duration
 }
 
-func newProgress(out io.Writer, terminal bool, plan plan) progress {
-	return progress{out: out, terminal: terminal, plan: plan}
-}
-
 // advance counts a test, and now and then says so in a log.
 func (p *progress) advance(estimated, elapsed time.Duration) {
 	p.tests, p.estimated, p.elapsed = p.tests+1, p.estimated+estimated, elapsed

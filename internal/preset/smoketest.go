@@ -47,7 +47,7 @@ func declareSmoketest(s *Setup) Program {
 		settings.Int("SE_MAX_BYTES", &p.bytesPerBlock, sizes, "Skip a GFX test that gives a sub-executor more than this.").
 			Default("`128M`").Echo("Each SubExecutor can work on at most %v bytes"),
 		settings.Custom("TEST_LIST", &p.tests, settings.Syntax[[]int]{
-			Valid: "numbers and ranges from 1 to 16, `dma`, `gfx`, `fast`", Parse: parseTests, Format: settings.Join[int], Long: true,
+			Valid: "numbers and ranges from 1 to 16, `dma`, `gfx`, `fast`", Parse: parseTests, Format: settings.Join[int],
 		}, "The tests to run, as in `1-4,9`. `dma` is 1-8, `gfx` 9-16, and `fast` 1,2,7-10,15,16.").
 			Default("all; `1-4,9-12` with several ranks").Echo("Running Tests: %v"),
 		settings.Flag("USE_BDMA", &p.batched, "Run tests 1 to 8 with batched DMA.").
@@ -119,7 +119,8 @@ func (p *smoketest) run(b *Bench) error {
 	if err := t.fill(); err != nil {
 		return err
 	}
-	b.warnings = nil // those of tests are about figures, and none is shown
+	// The warnings of tests are about figures, of which none is shown, and their errors number them otherwise.
+	b.warnings, b.errors = nil, t.failures
 	if b.ranked() && !p.testsGiven {
 		b.Warn("With several ranks, only tests 1-4 and 9-12 run unless TEST_LIST says otherwise")
 	}

@@ -56,14 +56,14 @@ func declareGFXSweep(s *Setup) Program {
 	temporal := &axis{"TEMPORAL_MODES", "GFX_TEMPORAL", []int{gfx.Temporal}, " TpM ", "  %d  ", "Temporal Mode"}
 	blockSizes := &axis{"BLOCKSIZES", "GFX_BLOCK_SIZE", []int{256, 512, 768, 1024}, " BlkS ", " %4d ", "BlockSize"}
 	unrolls := &axis{"UNROLLS", "GFX_UNROLL", []int{1, 2, 4, 8, 16}, " UnR ", " %2d  ", "Unroll"}
-	kernels := &axis{"KERNELS", "GFX_KERNEL", []int{int(gfx.Kernel)}, " KrN ", "  %d  ", "Kernel"}
+	kernels := &axis{"KERNELS", "GFX_KERNEL", []int{int(gfx.Kernel)}, " KrN ", " %2d  ", "Kernel"}
 	p := &tuning{
 		kind: transfer.GFX, axes: axes{waveOrders, wordSizes, temporal, blockSizes, unrolls, kernels},
 		columns: []int{4, 8, 16, 32, 64}, count: 1, expression: "R0G0->R0G0->R0G0", timing: automatic,
 	}
-	s.add(blockSizes.variable(), kernels.variable(), p.countVariable(), p.columnsVariable(),
-		temporal.variable().Default("`0`; NVIDIA `3`"), p.timingVariable(), unrolls.variable(),
-		waveOrders.variable().Default("`0`; NVIDIA `2`"), wordSizes.variable(), p.expressionVariable())
+	s.add(blockSizes.variable(), kernels.followsOption(), p.countVariable(), p.columnsVariable(),
+		temporal.followsOption(), p.timingVariable(), unrolls.variable(),
+		waveOrders.followsOption(), wordSizes.followsOption(), p.expressionVariable())
 	return p.run
 }
 
