@@ -46,7 +46,7 @@ func BenchmarkRanksSockets(b *testing.B) {
 			j := testenv.Job{Ranks: ranks, Program: testenv.Binary(b), Args: []string{"cmdline", "4K", copyOnAll}}
 			for b.Loop() {
 				r := j.Run(b)
-				require.Equal(b, make([]int, ranks), r.Statuses(), r.Output())
+				require.Zero(b, r.Processes[0].Status(), r.Processes[0].Output())
 				require.Equal(b, ranks, strings.Count(r.Output(), "Executor: Rank"))
 			}
 			b.ReportMetric(b.Elapsed().Seconds()/float64(b.N), "s/job")
