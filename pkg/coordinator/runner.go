@@ -2,6 +2,9 @@
 // and drives this rank's executors within them.
 //
 // Every rank makes the same calls with the same arguments, and gets the same result or the same error.
+//
+// The package prints nothing, reads no variable and handles no signal. Its one effect on the process is to raise
+// GOMAXPROCS, and never lower it again, when a test needs more threads at once than that allows.
 package coordinator
 
 import (
