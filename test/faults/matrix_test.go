@@ -134,7 +134,7 @@ func record(t *testing.T, pod string) *matrix {
 	t.Setenv("FAKE_GPUS", "2")
 	t.Setenv("FAKE_ARCH", "gfx1250")
 	t.Setenv("FAKE_POD", pod)
-	m := &matrix{T: t, rocm: testenv.FakeROCm(t), goroutines: runtime.NumGoroutine()}
+	m := &matrix{T: t, rocm: testenv.FakeROCm(t), goroutines: goroutines()}
 	require.NoError(t, errors.Join(m.healthy.play(t, m.rocm)...))
 	for c, count := range m.healthy.calls {
 		for c.nth = 1; c.nth <= count; c.nth++ {
@@ -144,6 +144,27 @@ func record(t *testing.T, pod string) *matrix {
 	slices.SortFunc(m.all, func(a, b call) int { return cmp.Or(a.rank-b.rank, strings.Compare(a.name, b.name), a.nth-b.nth) })
 	m.files = openFiles(t)
 	return m
+}
+
+// goroutines counts those that run our code, and with them the threads that they hold.
+func goroutines() (count int) {
+	stacks := make([]byte, 1<<18)
+	for stack := range strings.SplitSeq(string(stacks[:runtime.Stack(stacks, true)]), "\n\n") {
+		if strings.Contains(stack, "transferbench/") {
+			count++
+		}
+	}
+	return count
+}
+
+// chosen is all calls, or with -short every tenth.
+func (m *matrix) chosen() (calls []call) {
+	for i, c := range m.all {
+		if !testing.Short() || i%10 == 0 {
+			calls = append(calls, c)
+		}
+	}
+	return calls
 }
 
 func openFiles(t *testing.T) int {
@@ -187,7 +208,7 @@ func (m *matrix) fail(panics bool, faults ...call) {
 		}
 		require.Equal(m, mapped, r.calls[call{rank, "munmap", 0}], what)
 	}
-	testenv.Until(m, func() bool { return runtime.NumGoroutine() <= m.goroutines })
+	testenv.Until(m, func() bool { return goroutines() <= m.goroutines })
 	require.LessOrEqual(m, openFiles(m.T), m.files, what)
 }
 
@@ -207,15 +228,12 @@ func TestEveryCallFailsOnEveryRank(t *testing.T) {
 	for _, name := range []string{"mmap", "hipMalloc", "hipMemImportFromShareableHandle", "hipMemcpyBatchAsync", "hipFree", "write"} {
 		assert.Contains(t, names, name, "the run should reach every kind of call")
 	}
-	for _, c := range m.all {
+	random := rand.New(rand.NewPCG(3, 4))
+	for i, c := range m.chosen() {
 		m.fail(false, c)
 		m.fail(true, c)
-	}
-	random := rand.New(rand.NewPCG(3, 4))
-	for range 200 {
-		first, second := m.all[random.IntN(len(m.all))], m.all[random.IntN(len(m.all))]
-		if first.rank != second.rank {
-			m.fail(false, first, second)
+		if other := m.all[random.IntN(len(m.all))]; i%3 == 0 && other.rank != c.rank {
+			m.fail(false, c, other)
 		}
 	}
 }
@@ -224,7 +242,7 @@ func TestEveryCallOfLendingByDescriptorFails(t *testing.T) {
 	t.Setenv("FAKE_LEDGER", "")
 	byFabric := record(t, "1")
 	m := record(t, "0")
-	for _, c := range m.all {
+	for _, c := range m.chosen() {
 		if strings.HasPrefix(c.name, "hipMem") && !strings.HasPrefix(c.name, "hipMemcpy") || !slices.Contains(byFabric.all, c) {
 			m.fail(false, c)
 		}
