@@ -193,6 +193,6 @@ func (m matrix) deviceTotals(path func(position int) string) []record.Figure {
 func overall(result *transfer.Result, path string) []record.Figure {
 	all := bandwidths(result)
 	return []record.Figure{
-		all.mean().named("average", path), all.sum().named("aggregate", path), cpuTimed(result).named("aggregate cpu-timed", path),
+		all.mean().named("average", path), all.sum().named("sum", path), cpuTimed(result).named("cpu-timed", path),
 	}
 }

@@ -1,10 +1,12 @@
 package preset
 
 import (
+	"cmp"
 	_ "embed"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -27,10 +29,11 @@ type limits struct {
 }
 
 type machine struct {
-	GPUs int
-	Arch string
-	CUs  int `toml:"compute_units"`
-	HBM  struct {
+	GPUs     int
+	Arch     string
+	CUs      int   `toml:"compute_units"`
+	LeastGiB int64 `toml:"least_memory_gib"`
+	HBM      struct {
 		BytesPerCU                    int64 `toml:"bytes_per_compute_unit"`
 		Iterations, Warmups, Temporal int
 		Read, Write, Copy, Add        kernelLimit
@@ -109,25 +112,23 @@ func (m *machine) complete() bool {
 
 // find returns the machine that a host is.
 func (l *limits) find(host *topology.Host) (*machine, error) {
-	var kinds []string
-	for _, gpu := range host.GPUs {
-		kinds = append(kinds, describeGPU(gpu.Arch, gpu.CUs))
-	}
-	kinds = slices.Compact(slices.Sorted(slices.Values(kinds)))
-	var known []string
+	var known, found []string
 	for i, m := range l.Machines {
-		kind := describeGPU(m.Arch, m.CUs)
-		if len(host.GPUs) == m.GPUs && slices.Equal(kinds, []string{kind}) {
+		unlike := func(gpu topology.GPU) bool {
+			return gpu.Arch != m.Arch || gpu.CUs != m.CUs || gpu.MemoryBytes>>30 < m.LeastGiB
+		}
+		if len(host.GPUs) == m.GPUs && !slices.ContainsFunc(host.GPUs, unlike) {
 			return &l.Machines[i], nil
 		}
-		known = append(known, fmt.Sprintf("%d x %s", m.GPUs, kind))
+		known = append(known, fmt.Sprintf("%d x %s (%d CUs, %d GiB or more)", m.GPUs, m.Arch, m.CUs, m.LeastGiB))
 	}
-	found := "no GPU"
-	if len(kinds) > 0 {
-		found = fmt.Sprintf("%d x %s", len(host.GPUs), strings.Join(kinds, " or "))
+	kinds := map[string]int{}
+	for _, gpu := range host.GPUs {
+		kinds[fmt.Sprintf("%s (%d CUs, %d GiB)", gpu.Arch, gpu.CUs, gpu.MemoryBytes>>30)]++
 	}
-	return nil, session.Unfit("nothing was checked: healthcheck has limits for %s, and found %s; HEALTHCHECK_LIMITS names a file of others",
-		strings.Join(known, " and "), found)
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		found = append(found, fmt.Sprintf("%d x %s", kinds[kind], kind))
+	}
+	return nil, session.Unfit("nothing was checked: found %s, and healthcheck has limits for %s; HEALTHCHECK_LIMITS names a file of others",
+		cmp.Or(strings.Join(found, " and "), "no GPU"), strings.Join(known, " or "))
 }
-
-func describeGPU(arch string, cus int) string { return fmt.Sprintf("%s (%d CUs)", arch, cus) }

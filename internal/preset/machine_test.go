@@ -80,7 +80,7 @@ func (p *blueprint) host(rank int) topology.Host {
 	}
 	gpus, nics := of(p.gpus), of(p.nics)
 	for i := range gpus {
-		gpu := topology.GPU{Name: "Made-up", Arch: arch, Node: i * p.nodes / gpus, CUs: of(p.cus), SharedBytes: 64 << 10, Can: can}
+		gpu := topology.GPU{Name: "Made-up", Arch: arch, Node: i * p.nodes / gpus, CUs: of(p.cus), MemoryBytes: 192 << 30, SharedBytes: 64 << 10, Can: can}
 		for j := range gpus {
 			link, ends := topology.Link{Type: "XGMI", Hops: 1}, []int{rank, min(i, j), max(i, j)}
 			if slices.Equal(p.far, ends) {

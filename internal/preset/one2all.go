@@ -95,7 +95,7 @@ func (k *one2allBlock) measure(sizes span) error {
 			best = figures{best, bandwidths(result).sum()}.max()
 		}
 	}
-	k.summarize(best.named("best aggregate "+strings.ReplaceAll(title, " ", ""), k.hostPath()))
+	k.summarize(best.named("best sum "+strings.ReplaceAll(title, " ", ""), k.hostPath()))
 	return nil
 }
 
