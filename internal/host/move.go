@@ -8,8 +8,6 @@ const (
 	MaxMoveBytes = 1 << 20
 
 	lineBytes = 64
-	// stepBytes is one turn of a vector loop.
-	stepBytes = 256
 	// passBytes of each source stay in the cache from one destination to the next.
 	passBytes = 16 << 10
 )
@@ -24,19 +22,24 @@ type Mover struct {
 	Stream bool
 }
 
-// loops is one set of inner loops. Each covers whole steps from an offset into its buffers.
+// loops is one set of inner loops. Each covers whole turns from an offset into its buffers.
 type loops struct {
-	sum   func(destination uintptr, sources []uintptr, offset, bytes uintptr)
+	sum   func(destinations, sources []uintptr, offset, bytes uintptr)
 	write func(destination uintptr, word uint32, offset, bytes uintptr)
 	read  func(source, offset, bytes uintptr)
+	// A turn is a power of 2 bytes. What does not fill one is left to rest.
+	turn uintptr
+	rest *loops
+	// oneByOne gives sum a single destination at a time.
+	oneByOne bool
 	// fence is set for loops that stream, and waits for their stores. They need destinations on a cache line.
 	fence func()
 }
 
 var (
-	portable = loops{sum: sumPortable, write: writePortable, read: readPortable}
+	portable = loops{sum: sumPortable, write: writePortable, read: readPortable, turn: 4, oneByOne: true}
 	// cached and streamed are the fastest loops of this CPU for data that fits its cache and data that does not.
-	cached, streamed = cachedLoops()[0], streamedLoops()
+	cached, streamed = cachedLoops()[0], streamedLoops()[0]
 )
 
 // Move works on a range of all buffers, of at most MaxMoveBytes.
@@ -57,25 +60,19 @@ func (m *Mover) move(vector *loops, offset, bytes uintptr) {
 	if len(aligned) == 0 {
 		aligned = m.Sources
 	}
-	head := min(-(aligned[0]+offset)%lineBytes, bytes)
-	body := (bytes - head) / stepBytes * stepBytes
-	m.pass(&portable, offset, head)
-	m.pass(&portable, offset+head+body, bytes-head-body)
-
-	// Destinations take turns: some CPUs are ten times slower with several streams of stores at once.
-	stride := body
-	if len(m.Destinations) > 1 && len(m.Sources) > 0 {
-		stride = passBytes
-	}
-	for done := uintptr(0); done < body; done += stride {
-		m.pass(vector, offset+head+done, min(stride, body-done))
+	head, end := min(-(aligned[0]+offset)%lineBytes, bytes), offset+bytes
+	m.cover(&portable, offset, head)
+	for l, at := vector, offset+head; at < end; l = l.rest {
+		turns := (end - at) &^ (l.turn - 1)
+		m.cover(l, at, turns)
+		at += turns
 	}
 	if vector.fence != nil {
 		vector.fence()
 	}
 }
 
-func (m *Mover) pass(l *loops, offset, bytes uintptr) {
+func (m *Mover) cover(l *loops, offset, bytes uintptr) {
 	switch {
 	case bytes == 0:
 	case len(m.Destinations) == 0:
@@ -86,9 +83,13 @@ func (m *Mover) pass(l *loops, offset, bytes uintptr) {
 		for _, destination := range m.Destinations {
 			l.write(destination, m.Word, offset, bytes)
 		}
+	case len(m.Destinations) == 1 || !l.oneByOne:
+		l.sum(m.Destinations, m.Sources, offset, bytes)
 	default:
-		for _, destination := range m.Destinations {
-			l.sum(destination, m.Sources, offset, bytes)
+		for end := offset + bytes; offset < end; offset += passBytes {
+			for i := range m.Destinations {
+				l.sum(m.Destinations[i:i+1], m.Sources, offset, min(passBytes, end-offset))
+			}
 		}
 	}
 }

@@ -2,5 +2,5 @@
 
 package host
 
-func cachedLoops() []loops { return []loops{portable} }
-func streamedLoops() loops { return portable }
+func cachedLoops() []loops   { return []loops{portable} }
+func streamedLoops() []loops { return []loops{portable} }

@@ -20,7 +20,7 @@ func allocate(tb testing.TB, bytes int64) *Memory {
 	return memory
 }
 
-func allLoops() []loops { return append(cachedLoops(), streamedLoops()) }
+func allLoops() []loops { return append(cachedLoops(), streamedLoops()...) }
 
 // expectedWord is the definition of a move, one word at a time.
 func expectedWord(m *Mover, offset uintptr) uint32 {
@@ -36,7 +36,7 @@ func expectedWord(m *Mover, offset uintptr) uint32 {
 }
 
 func TestEveryInstructionSetWritesExactlyTheSum(t *testing.T) {
-	const bufferBytes, untouched = 3 * passBytes, 0xEE
+	const bufferBytes, untouched = 4 * passBytes, 0xEE
 	var sources, destinations [8]*Memory
 	for i := range sources {
 		sources[i], destinations[i] = allocate(t, bufferBytes), allocate(t, bufferBytes)
@@ -57,7 +57,7 @@ func TestEveryInstructionSetWritesExactlyTheSum(t *testing.T) {
 				copy(destination.Bytes(), bytes.Repeat([]byte{untouched}, bufferBytes))
 				m.Destinations = append(m.Destinations, destination.Address()+shift)
 			}
-			offset, size := words(100, "offset"), words(200, "size")+passBytes/4*words(2, "passes")
+			offset, size := words(100, "offset"), words(200, "size")+passBytes/4*words(3, "passes")
 
 			m.move(&vector, offset, size)
 

@@ -2,9 +2,10 @@ package host
 
 import "encoding/binary"
 
-// The portable loops are plain Go, and take any number of words.
+// The portable loops are plain Go, and take any number of words and one destination.
 
-func sumPortable(destination uintptr, sources []uintptr, offset, bytes uintptr) {
+func sumPortable(destinations, sources []uintptr, offset, bytes uintptr) {
+	destination := destinations[0]
 	if len(sources) == 1 {
 		copy(View(destination+offset, int64(bytes)), View(sources[0]+offset, int64(bytes)))
 		return

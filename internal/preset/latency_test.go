@@ -15,10 +15,8 @@ import (
 // playLatency runs a command line, and returns a line for each test that it asked for, and its output.
 // A lap takes 1 us, and 1 more for each index of its ping and 0.1 for each of its pong. A ping that is broken fails.
 func playLatency(t *testing.T, machine, line, broken string) (tests []string, output string) {
-	cluster, asked := newCluster(t, machine), make(chan *[]string, 8)
-	output = execute(t, cluster, line+" HIDE_ENV=1", func() func(coordinator.Test) (*transfer.Result, error) {
-		var own []string
-		asked <- &own
+	cluster := newCluster(t, machine)
+	output = execute(t, cluster, line+" HIDE_ENV=1", func(rank int) runFunc {
 		return func(test coordinator.Test) (*transfer.Result, error) {
 			result := &transfer.Result{}
 			var entries []string
@@ -37,11 +35,13 @@ func playLatency(t *testing.T, machine, line, broken string) (tests []string, ou
 				}
 				result.Transfers = append(result.Transfers, r)
 			}
-			own = append(own, strings.Join(entries, ", "))
+			if rank == 0 {
+				tests = append(tests, strings.Join(entries, ", "))
+			}
 			return result, nil
 		}
 	})
-	return *<-asked, output
+	return tests, output
 }
 
 func TestLatencyPresetsBuildTheirPingPongs(t *testing.T) {

@@ -88,16 +88,16 @@ func TestProbePresetsRefuse(t *testing.T) {
 		{"FAKE_GPUS=0", "hbm", "needs at least 1 GPU", 2},
 		{"FAKE_GPUS=0", "empty", "needs at least 1 GPU", 2},
 		{"FAKE_GPUS=0", "wallclock", "needs at least 1 GPU", 2},
-		{"GPU_INDICES=0,1", "hbm", "GPU_INDICES=1: the last GPU is 0", 1},
+		{"FAKE_GPUS=1 GPU_INDICES=0,1", "hbm", "GPU_INDICES=1: the last GPU is 0", 1},
 		{"BLOCKSIZES=192", "hbm", "BLOCKSIZES=192", 1},
 		{"UNROLLS=,", "hbm", "UNROLLS must not be empty", 1},
-		{"NUM_BUFFERS=20 NUM_ITERATIONS=20", "hbm", "needs 20 GiB more", 1},
+		{"FAKE_MEMORY_MIB=1", "hbm", "the test needs 4 MiB more", 1},
 		{"NUM_ITERATIONS=-5", "empty", "NUM_ITERATIONS=-5", 1},
 		{"NUM_ITERATIONS=0", "wallclock", "NUM_ITERATIONS=0", 1},
 		{"XCC_MASK=0xFE", "wallclock", "leaves 1 of 8 XCCs", 1},
 		{"FAKE_HANG=hipStreamSynchronize TB_TIMEOUT=1", "empty", "hipStreamSynchronize: abandoned", 1},
 	} {
-		output, status := runBriefly(t, test.variables, test.name)
+		output, status := runBriefly(t, test.variables, test.name, "1M")
 		assert.Equal(t, test.status, status, output)
 		assert.Contains(t, output, test.reason)
 	}
