@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"slices"
 	"syscall"
 	"time"
 
@@ -66,11 +67,10 @@ func (p plan) name(rank int) string { return fmt.Sprintf("rank %d (%s)", rank, p
 
 // verdict judges the ranks that ended before the launcher hung up. What the others did is a consequence.
 func (p plan) verdict(ctx context.Context, outcomes []outcome) (int, error) {
+	slices.SortFunc(outcomes, func(a, b outcome) int { return a.rank - b.rank })
 	status := 0
-	for _, o := range outcomes {
-		if o.rank == 0 && o.err == nil {
-			status = o.status
-		}
+	if len(outcomes) > 0 && outcomes[0].rank == 0 && outcomes[0].err == nil {
+		status = outcomes[0].status
 	}
 	var failures []error
 	for _, o := range outcomes {

@@ -141,8 +141,7 @@ func TestAnInterruptReachesAllAndLeavesTheGroupUsable(t *testing.T) {
 						work = moment(func() { cancel(Interrupt{syscall.SIGTERM}) })
 					}
 					stopped := g.Step(ctx, StageIterate, work)
-					var interrupt Interrupt
-					assert.ErrorAs(t, stopped, &interrupt)
+					interrupt, _ := errors.AsType[Interrupt](stopped)
 					assert.Equal(t, syscall.SIGTERM, interrupt.Signal)
 					ranks, err := Gather(context.WithoutCancel(ctx), g, StageResults, func(context.Context) (int, error) { return g.Rank(), nil })
 					assert.Equal(t, []int{0, 1, 2}, ranks)

@@ -79,7 +79,9 @@ func TestAgreeNamesTheDifference(t *testing.T) {
 	} {
 		err := sameError(t, inProcess(t, 3), func(ctx context.Context, g *Group) error {
 			before := g.Exchanges()
-			assert.NoError(t, Agree(ctx, g, StageCheck, reference))
+			if err := Agree(ctx, g, StageCheck, reference); err != nil {
+				return err
+			}
 			assert.Equal(t, before+1, g.Exchanges())
 			return Agree(ctx, g, StageCheck, [][]Setting{reference, reference, odd}[g.Rank()])
 		})

@@ -88,8 +88,9 @@ func TestStrangersDoNotDelayTheJob(t *testing.T) {
 	t.Parallel()
 	configs := overSockets(t, 2)
 	closed := func(ctx context.Context, g *Group) error {
-		_, err := net.Dial("tcp", addressOf(configs[0]))
-		assert.ErrorIs(t, err, syscall.ECONNREFUSED, "the listener closes once all have joined")
+		if _, err := net.Dial("tcp", addressOf(configs[0])); !errors.Is(err, syscall.ECONNREFUSED) {
+			return errors.Join(errors.New("the listener is still open after all have joined"), err)
+		}
 		return barrier(ctx, g)
 	}
 	root := launch(t.Context(), configs[0], closed)

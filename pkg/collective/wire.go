@@ -1,7 +1,6 @@
 package collective
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -34,7 +33,10 @@ type frame struct {
 	payload []byte
 }
 
-const frameHeaderBytes = 5
+const (
+	frameHeaderBytes = 5
+	firstReadBytes   = 64 << 10
+)
 
 func (f frame) write(w io.Writer) error {
 	header := binary.LittleEndian.AppendUint32([]byte{byte(f.kind)}, uint32(len(f.payload)))
@@ -42,21 +44,24 @@ func (f frame) write(w io.Writer) error {
 	return err
 }
 
-// readFrame allocates as bytes arrive, never on the word of a header alone.
+// readFrame doubles its buffer as bytes arrive, and allocates little on the word of a header alone.
 func readFrame(r io.Reader, limit int) (frame, error) {
 	var header [frameHeaderBytes]byte
 	if _, err := io.ReadFull(r, header[:]); err != nil {
 		return frame{}, err
 	}
-	length := int64(binary.LittleEndian.Uint32(header[1:]))
-	if length > int64(limit) {
+	length := int(binary.LittleEndian.Uint32(header[1:]))
+	if length > limit {
 		return frame{}, errMalformed
 	}
-	var payload bytes.Buffer
-	if _, err := io.CopyN(&payload, r, length); err != nil {
-		return frame{}, err
+	var payload []byte
+	for have := 0; have < length; have = len(payload) {
+		payload = append(payload, make([]byte, min(length-have, max(have, firstReadBytes)))...)
+		if _, err := io.ReadFull(r, payload[have:]); err != nil {
+			return frame{}, err
+		}
 	}
-	return frame{frameKind(header[0]), payload.Bytes()}, nil
+	return frame{frameKind(header[0]), payload}, nil
 }
 
 // encodeFixed encodes plain data of a fixed size.

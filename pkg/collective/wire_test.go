@@ -15,7 +15,7 @@ func TestALengthAloneAllocatesLittle(t *testing.T) {
 	runtime.ReadMemStats(&before)
 	_, err := readFrame(bytes.NewReader([]byte{byte(frameData), 0, 0, 0, 0x40, 'x'}), maxPayload)
 	runtime.ReadMemStats(&after)
-	require.ErrorIs(t, err, io.EOF)
+	require.ErrorIs(t, err, io.ErrUnexpectedEOF)
 	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(1<<20))
 }
 

@@ -3,6 +3,7 @@ package cluster
 
 import (
 	"encoding/json"
+	"flag"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,6 +24,14 @@ const (
 	// loadSlack is added to each promised deadline, for a machine that runs other tests meanwhile.
 	loadSlack = 3 * time.Second
 )
+
+// TestMain runs more tests at once than there may be cores, because most of them wait for a deadline.
+func TestMain(m *testing.M) {
+	if err := flag.Set("test.parallel", "4"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 func job(launcher testenv.Launcher, line string, env ...string) testenv.Job {
 	return testenv.Job{Launcher: launcher, Ranks: 3, Args: []string{"cmdline", "1M", line}, Env: env}
