@@ -20,6 +20,6 @@ func (a *app) diagnoseCommand() *cobra.Command {
 		},
 	})
 	command.Flags().BoolVar(&diagnosis.AllPairs, "all-pairs", false, "measure every pair of hosts on each rail, in about as many rounds as there are hosts")
-	command.Flags().StringVar(&diagnosis.BadHosts, "bad-hosts", "", "write the hosts that hold a bad part to `FILE`, for a scheduler's exclude option")
+	command.Flags().StringVar(&a.Paths.BadHosts, "bad-hosts", "", "write the hosts that hold a bad part to `FILE`, for a scheduler's exclude option")
 	return command
 }

@@ -319,6 +319,13 @@ func TestContainersOfOneKernelShareItsMemory(t *testing.T) {
 	assert.Equal(t, []string{"host memory 2", "NIC to NIC 3"}, parts)
 }
 
+func TestLinksOfBadGPUsDoNotPass(t *testing.T) {
+	w := newWorld(newCluster(1, 4, 0))
+	w.tamper = when(func(p Probe) bool { return p.From.Kind == GPU }, corrupt)
+	figures := w.diagnose(t, Config{}).Figures
+	assert.Equal(t, Figure{Kind: GPULink, Model: "Accelerator, XGMI", Parts: 4, Outcome: record.Unknown}, figures[len(figures)-1])
+}
+
 func TestNothingToJudge(t *testing.T) {
 	cluster := newCluster(1, 0, 0)
 	cluster[0].Nodes = cluster[0].Nodes[:1]

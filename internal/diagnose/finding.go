@@ -89,7 +89,7 @@ func (s *search) summarize(found bool) {
 	if len(measured) > 0 {
 		row.Lowest = slices.Min(collect(measured, func(e *end) float64 { return e.best }))
 	}
-	unsettled := filter(ends, func(e *end) bool { return !s.cleared(&e.evidence) && !s.tainted(s.kind, e.part) })
+	unsettled := filter(ends, func(e *end) bool { return !s.cleared(&e.evidence) })
 	switch {
 	case found:
 		row.Outcome = record.Fail
@@ -100,7 +100,8 @@ func (s *search) summarize(found bool) {
 	case len(unsettled) == 0 && len(ends) > 0:
 		s.peerless = append(s.peerless, string(s.kind))
 	}
-	if untried := filter(unsettled, func(e *end) bool { return e.retests == 0 }); len(untried) > 0 && len(s.largestGroup().stations) > 2 {
+	untried := filter(unsettled, func(e *end) bool { return e.retests == 0 && e.best > 0 && !s.tainted(s.kind, e.part) })
+	if len(untried) > 0 && len(s.largestGroup().stations) > 2 {
 		s.leaveOut("%s: %d senders or receivers that never did well and could not be retested alone", s.kind, len(untried))
 	}
 	s.verdict.Figures = append(s.verdict.Figures, row)

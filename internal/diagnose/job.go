@@ -19,10 +19,7 @@ import (
 // Command is the diagnose command.
 type Command struct {
 	AllPairs bool
-	// BadHosts is the path of a file for the hosts that hold a bad part, or empty for none.
-	BadHosts string
-
-	// badHosts is open on rank 0 only.
+	// badHosts is open on rank 0, if the list was asked for.
 	badHosts *output.File
 }
 
@@ -38,9 +35,9 @@ func (c *Command) prepare(_ context.Context, s *session.Session) (input session.
 	if c.AllPairs {
 		input.Digest = "diagnose --all-pairs"
 	}
-	if c.BadHosts != "" && s.Group.Rank() == 0 {
+	if s.Paths.BadHosts != "" {
 		format := output.Format{Name: "list of bad hosts", Mark: regexp.MustCompile(`^[\w.,-]+\n$`)}
-		c.badHosts, err = s.Place.Create(c.BadHosts, format)
+		c.badHosts, err = s.Place.Create(s.Paths.BadHosts, format)
 	}
 	return input, err
 }

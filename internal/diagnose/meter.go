@@ -2,8 +2,10 @@ package diagnose
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
+	"transferbench/pkg/collective"
 	"transferbench/pkg/coordinator"
 	"transferbench/pkg/topology"
 	"transferbench/pkg/transfer"
@@ -25,7 +27,8 @@ type transferMeter struct {
 	*site
 	run     Runner
 	options transfer.Options
-	bytes   int64
+	// given is the size of all transfers, or 0.
+	given int64
 }
 
 // NewMeter returns the meter that drives real hardware. The options must have a count of iterations.
@@ -34,7 +37,7 @@ func NewMeter(cluster topology.Cluster, run Runner, options transfer.Options, co
 }
 
 func (m *transferMeter) Supports(probe Probe) error {
-	for _, t := range m.transfers(probe, m.bytes) {
+	for _, t := range m.transfers(probe, m.given) {
 		if err := transfer.CheckTransfer(&t, &m.options, m.cluster); err != nil {
 			return err
 		}
@@ -43,7 +46,7 @@ func (m *transferMeter) Supports(probe Probe) error {
 }
 
 func (m *transferMeter) Measure(ctx context.Context, round []Probe) ([]Reading, error) {
-	work := collect(round, func(probe Probe) []transfer.Transfer { return m.transfers(probe, m.bytes) })
+	work := collect(round, func(probe Probe) []transfer.Transfer { return m.transfers(probe, m.given) })
 	test := coordinator.Test{Transfers: slices.Concat(work...), Options: m.options, KeepGoing: true}
 	if round[0].Long {
 		test.Options.Iterations = longIterations
@@ -59,7 +62,18 @@ func (m *transferMeter) Measure(ctx context.Context, round []Probe) ([]Reading, 
 			readings[i].Stalls = 0
 		}
 	}
-	return readings, nil
+	return readings, m.checkRoom(round[0], readings)
+}
+
+// checkRoom keeps a SIZE or a memory limit that leaves no room anywhere from being held against the hardware.
+func (m *transferMeter) checkRoom(probe Probe, readings []Reading) error {
+	allocated := func(r Reading) bool {
+		return !r.failed() || r.Failure.Stuck || r.Failure.Stage != collective.StageAllocate.String()
+	}
+	if slices.ContainsFunc(readings, allocated) || probe.Kind != HostMemory && m.given <= m.bytes(probe, 0) {
+		return nil
+	}
+	return fmt.Errorf("%s: %s; give diagnose a smaller SIZE", probe.Kind, readings[0].Failure.Message)
 }
 
 // read sums up the transfers of one probe. Several count as one that ends when the last of them does.

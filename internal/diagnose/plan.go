@@ -173,6 +173,8 @@ func (d *diagnosis) planNICs() []*check {
 	checks := d.planAcross(NICLink, members, d.nicClass)
 	for _, c := range checks {
 		c.mayNotRoute = len(d.machines) == 1
+	}
+	if len(checks) > 0 && len(d.parts(GPU)) > 0 {
 		d.leaveOut("transfers between NICs and GPU memory")
 	}
 	return checks

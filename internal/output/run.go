@@ -18,11 +18,15 @@ type Paths struct {
 	JSON string
 	// Limits is read, not written.
 	Limits string
+	// BadHosts is written by the diagnosis itself.
+	BadHosts string
 	Exports
 }
 
 // UseStdout reports whether a file goes to standard output, which then has no room for text.
-func (p Paths) UseStdout() bool { return p.JSON == stdout || p.Exports.UseStdout() }
+func (p Paths) UseStdout() bool {
+	return p.JSON == stdout || p.BadHosts == stdout || p.Exports.UseStdout()
+}
 
 // Run is everything that a run writes besides its text. Ranks other than 0 open it with no paths.
 type Run struct {
@@ -37,7 +41,7 @@ type Run struct {
 
 // Open reads the limits and claims the files, so that a bad path fails before anything is measured.
 func Open(paths Paths, place Place) (run *Run, err error) {
-	if paths.JSON == stdout && paths.Exports.UseStdout() {
+	if paths.JSON == stdout && paths.Exports.UseStdout() || paths.BadHosts == stdout && (paths.JSON == stdout || paths.Exports.UseStdout()) {
 		return nil, errSharedStdout
 	}
 	run = &Run{limitsPath: paths.Limits}

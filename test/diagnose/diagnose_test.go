@@ -61,6 +61,7 @@ func TestRefusals(t *testing.T) {
 	require.NoError(t, os.WriteFile(precious, []byte("do not lose this\n"), 0o600))
 	for message, job := range map[string]testenv.Job{
 		"does not sweep":        {Args: []string{"diagnose", "0"}},
+		"a smaller SIZE":        {Args: []string{"diagnose", "2T"}},
 		"NUM_ITERATIONS":        {Args: []string{"diagnose"}, Env: []string{"NUM_ITERATIONS=0"}},
 		"is not an earlier one": {Args: []string{"diagnose", "--bad-hosts", precious}},
 	} {
@@ -68,5 +69,6 @@ func TestRefusals(t *testing.T) {
 		run := job.Run(t)
 		assert.Equal(t, []int{1}, run.Statuses(), run.Output())
 		assert.Contains(t, run.Output(), message)
+		assert.NotContains(t, run.Output(), "[BAD]")
 	}
 }
