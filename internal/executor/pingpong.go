@@ -43,9 +43,9 @@ type player struct {
 	// interruptions is how often a thread lost its core during the latest run.
 	interruptions int64
 
-	// A GPU works on its own copy of the table.
+	// A GPU works on its own mirror of the table.
 	gpu       gpu.Device
-	copy      gpu.Memory
+	mirror    gpu.Memory
 	stream    gpu.Stream
 	launch    gpu.Launch
 	waitBytes int64
@@ -102,11 +102,11 @@ func (e *pingPongs) prepare(p *player) (err error) {
 		return nil
 	}
 	p.gpu, p.clockKHz = e.GPUs.Device(p.device.Index), e.Host().GPUs[p.device.Index].ClockKHz
-	if p.copy, err = p.gpu.Alloc(transfer.GPUDefault, int64(len(table))); err != nil {
+	if p.mirror, err = p.gpu.Alloc(transfer.GPUDefault, int64(len(table))); err != nil {
 		return err
 	}
-	e.point(p, p.copy.Address())
-	if err := p.gpu.Write(p.copy.Address(), table); err != nil {
+	e.point(p, p.mirror.Address())
+	if err := p.gpu.Write(p.mirror.Address(), table); err != nil {
 		return err
 	}
 	p.launch = gpu.Launch{Copies: 1, Blocks: len(p.ends), Threads: 1, Args: kernel.Bytes(&p.args)}
@@ -209,7 +209,7 @@ func (p *player) play() error {
 		return err
 	}
 	p.busy = false
-	return p.gpu.Read(kernel.SliceBytes(p.table), p.copy.Address())
+	return p.gpu.Read(kernel.SliceBytes(p.table), p.mirror.Address())
 }
 
 func (e *pingPongs) explain(job *Job, done uint64) error {
@@ -254,8 +254,8 @@ func (e *pingPongs) Close() error {
 		if p.stream != nil {
 			failures = append(failures, p.stream.Close())
 		}
-		if p.copy != nil {
-			failures = append(failures, p.copy.Free())
+		if p.mirror != nil {
+			failures = append(failures, p.mirror.Free())
 		}
 	}
 	return errors.Join(append(failures, e.stop.Free())...)
