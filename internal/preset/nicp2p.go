@@ -62,7 +62,7 @@ func (p *nicP2P) run(b *Bench) error {
 			return err
 		}
 	}
-	links := figures(slices.Concat(m...))
+	links := slices.Concat(m...)
 	if links.max().state == absent {
 		return session.Unfit("no pair of NICs is left to measure; add ranks, or see NIC_LOOPBACK and NIC_SAME_HOST")
 	}

@@ -1,0 +1,51 @@
+package preset
+
+import (
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"transferbench/internal/session"
+	"transferbench/pkg/settings"
+)
+
+// TestDocs holds the variable tables of the manual to the declarations. -update rewrites them.
+func TestDocs(t *testing.T) {
+	const path = "../../docs/presets.md"
+	page, err := os.ReadFile(path)
+	require.NoError(t, err)
+	table := regexp.MustCompile(`(?s)(<!-- variables: ([\w ]+) -->\n).*?(<!-- end -->)`)
+	var documented, all []string
+	want := table.ReplaceAllStringFunc(string(page), func(block string) string {
+		parts := table.FindStringSubmatch(block)
+		names := strings.Fields(parts[2]) // presets that share their variables
+		documented = append(documented, names...)
+		return parts[1] + variableTable(t, names[0]) + parts[3]
+	})
+	for _, p := range All() {
+		all = append(all, p.Name)
+	}
+	assert.ElementsMatch(t, all, documented)
+	if *update {
+		require.NoError(t, os.WriteFile(path, []byte(want), 0o644))
+		return
+	}
+	assert.Equal(t, want, string(page), "run go test ./internal/preset -run Docs -update")
+}
+
+func variableTable(t *testing.T, name string) string {
+	p, ok := Lookup(name)
+	require.True(t, ok, name)
+	s := newSetup(session.New(nil, madeUp{cluster: newCluster(t, "gpus=8 nics=8")}, session.Config{Env: assignments(""), Out: io.Discard}))
+	if p.probe != nil {
+		p.probe(s)
+	} else {
+		p.program(s)
+	}
+	return settings.Markdown(s.vars...)
+}
