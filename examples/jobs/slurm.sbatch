@@ -9,4 +9,4 @@
 
 [ $# -gt 0 ] || set -- diagnose
 # The ranks find each other through srun's variables, so MPI is not needed.
-TB_SINGLE_LOG=1 srun --cpu-bind=none transferbench --json 'transferbench-%j.jsonl' "$@"
+srun --cpu-bind=none transferbench --json 'transferbench-%j.jsonl' "$@"

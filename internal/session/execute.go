@@ -25,7 +25,7 @@ type Job struct {
 	Name string
 	// BareCSV leaves out the banner in CSV mode.
 	BareCSV bool
-	// Prepare, if set, reads the job's input. It runs in a step, before any file is written or any GPU started.
+	// Prepare, if set, reads the job's input. It runs in a step, before any GPU is started.
 	Prepare func(context.Context, *Session) (Input, error)
 	Run     func(context.Context, *Session) error
 }
@@ -107,6 +107,12 @@ func (s *Session) execute(ctx context.Context, job Job, log func(string)) error 
 
 // start finds every mistake that can be found without looking at the machine.
 func (s *Session) start(ctx context.Context, job Job, log func(string)) (input Input, err error) {
+	// The result files come first, so that bad input cannot leave an earlier run's success in them.
+	files, err := output.Open(s.Paths, s.Place)
+	if err != nil {
+		return input, err
+	}
+	s.files = files
 	if err := s.read(s.Variables()); err != nil {
 		return input, err
 	}
@@ -129,7 +135,7 @@ func (s *Session) start(ctx context.Context, job Job, log func(string)) (input I
 			return input, err
 		}
 	}
-	return input, cmp.Or(s.openFiles(), s.text.Flush())
+	return input, cmp.Or(s.openDump(), s.text.Flush())
 }
 
 func (s *Session) readArguments() (err error) {
@@ -142,12 +148,7 @@ func (s *Session) readArguments() (err error) {
 	return err
 }
 
-func (s *Session) openFiles() error {
-	files, err := output.Open(s.Paths, s.Place)
-	if err != nil {
-		return err
-	}
-	s.files = files
+func (s *Session) openDump() (err error) {
 	if s.dumpPath != "" && s.Group.Rank() == 0 {
 		s.dump, err = s.Place.Create(s.dumpPath, output.Format{Name: "TB_DUMP_CFG_FILE", Mark: regexp.MustCompile(`^-\d+ \((R\d|N->R\d)`)})
 	}

@@ -75,7 +75,7 @@ func (g *General) DisplayVariables() []settings.Var {
 		settings.Flag("USE_INTERACTIVE", &g.interactive,
 			"List the buffers, and wait for Enter before the warm-ups and before validation. Without a terminal nothing waits.").
 			EchoEach("Running in non-interactive mode", "Running in interactive mode"),
-		settings.Flag("TB_SINGLE_LOG", &g.singleLog, "With sockets, print on rank 0 only, as under MPI.").PerRank().NoEcho(),
+		settings.Flag("TB_SINGLE_LOG", &g.singleLog, "Among ranks started by hand, print on rank 0 only, as under a launcher.").PerRank().NoEcho(),
 	}
 }
 

@@ -6,13 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc64"
+	"hash/fnv"
 	"io"
 	"io/fs"
 	"iter"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"transferbench/internal/report"
@@ -30,6 +31,8 @@ const maxPipedBytes = 256 << 20
 type suite struct {
 	name string
 	text io.ReadSeeker
+	// checksum stands for the tests, once they have been read to their end.
+	checksum string
 }
 
 // File is the job of running each line of a configuration file as a test.
@@ -107,18 +110,29 @@ func (t *suite) each(visit func(line *transfer.Line, locate func(error) error) e
 		return err
 	}
 	scanner := transfer.NewScanner(t.name, t.text)
+	sum := fnv.New64a()
 	for locate := scanner.Locate; scanner.Scan(); {
-		if err := visit(scanner.Line(), locate); err != nil {
+		line := scanner.Line()
+		if line.IsTest() {
+			sum.Write(append([]byte(line.Text), '\n'))
+		}
+		if err := visit(line, locate); err != nil {
 			return err
 		}
 	}
-	return scanner.Err()
+	if err := scanner.Err(); err != nil {
+		return err
+	}
+	checksum := strconv.FormatUint(sum.Sum64(), 16)
+	if t.checksum = cmp.Or(t.checksum, checksum); t.checksum != checksum {
+		return fmt.Errorf("%s changed during the run", t.name)
+	}
+	return nil
 }
 
 func (t *suite) parse(ctx context.Context, s *Session) (Input, error) {
 	const mostWarnings = 10
 	tests, surplus, sweeps, gpus, lone := 0, 0, false, false, s.Group.Size() == 1
-	digest := crc64.New(crc64.MakeTable(crc64.ISO))
 	err := t.each(func(line *transfer.Line, locate func(error) error) error {
 		if line.Surplus != nil {
 			if surplus++; surplus <= mostWarnings {
@@ -129,7 +143,6 @@ func (t *suite) parse(ctx context.Context, s *Session) (Input, error) {
 			tests++
 			sweeps, gpus = sweeps || s.Bytes == 0 && line.TakesSize(), gpus || line.UsesGPUs()
 			lone = lone && line.IsLone()
-			fmt.Fprintln(digest, line.Text)
 		}
 		return ctx.Err()
 	})
@@ -143,7 +156,7 @@ func (t *suite) parse(ctx context.Context, s *Session) (Input, error) {
 	case sweeps:
 		err = s.sweep.check()
 	}
-	return Input{Digest: fmt.Sprintf("%d test(s) with checksum %x", tests, digest.Sum64()), NoGPUs: !gpus, Lone: lone}, err
+	return Input{Digest: fmt.Sprintf("%d test(s) with checksum %s", tests, t.checksum), NoGPUs: !gpus, Lone: lone}, err
 }
 
 func (t *suite) check(ctx context.Context, s *Session) error {

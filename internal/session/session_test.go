@@ -3,6 +3,8 @@ package session
 import (
 	"context"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -137,6 +139,23 @@ func TestAMissingDeviceOnTheLastLineStopsTheFirst(t *testing.T) {
 	_, err := runLines(t, runner, "1 1 G0 G0 G0\n\n2 1 (G0 G0 G0) (G0 G0 G9)", 4096)
 	require.ErrorContains(t, err, "cmdline:3:17: transfer 1 (G0->G0->G9)")
 	assert.Empty(t, runner.tests)
+}
+
+func TestAFileThatShrinksDuringTheRunIsNoSuccess(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "long.cfg")
+	const line = "1 1 G0 G0 G0\n"
+	require.NoError(t, os.WriteFile(path, []byte(line+strings.Repeat("\n", 1<<16)+line), 0o644))
+	runner := &fakeRunner{gbps: func(int) float64 {
+		require.NoError(t, os.Truncate(path, 0))
+		return 1
+	}}
+	_, err := drive(t, runner, environment(), func(ctx context.Context, s *Session) error {
+		job := File(path, nil)
+		_, err := job.Prepare(ctx, s)
+		require.NoError(t, err)
+		return job.Run(ctx, s)
+	})
+	assert.ErrorContains(t, err, "long.cfg changed during the run")
 }
 
 func TestDefaultsThenPresetThenVariables(t *testing.T) {

@@ -40,7 +40,7 @@ func cutPlace(text string) (place placePattern, rest string, err error) {
 		case err != nil:
 			return place, "", err
 		case !place.rank.given():
-			return place, "", errors.New("R needs a rank, as in R0G1")
+			return place, "", errors.New("a rank must follow R, as in R0G1")
 		case text == "":
 			return place, "", errors.New("a device must follow the rank, as in R0G1")
 		}
