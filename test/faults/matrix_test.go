@@ -264,7 +264,7 @@ func TestASampleFailsAsProcesses(t *testing.T) {
 					RankEnv: map[int][]string{c.rank: {"FAKE_FAIL=" + c.name}},
 				}.Run(t)
 				assert.NotContains(t, job.Statuses(), 0)
-				assert.Regexp(t, fmt.Sprintf(`\[ERROR\] rank %d .*%s`, c.rank, c.name), job.Output())
+				assert.Regexp(t, fmt.Sprintf(`\[ERROR\] .*rank %d .*%s`, c.rank, c.name), job.Output())
 				assert.Empty(t, job.Alive())
 			})
 		}
@@ -288,7 +288,7 @@ func TestEachCallOfSharingEndsBothProcesses(t *testing.T) {
 				job.RankEnv = map[int][]string{rank: {"FAKE_FAIL=" + name}}
 				for _, process := range job.Run(t).Processes {
 					assert.Equal(t, 1, process.Status())
-					assert.Regexp(t, fmt.Sprintf(`\[ERROR\] rank %d .*destination 0 \(R1G1\): %s:`, rank, name), process.Output())
+					assert.Regexp(t, fmt.Sprintf(`\[ERROR\] .*rank %d .*destination 0 \(R1G1\): %s:`, rank, name), process.Output())
 				}
 			}
 		}
