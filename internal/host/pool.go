@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -83,6 +84,26 @@ func NewPool(nodes []topology.Node, ranks int) *Pool {
 	return p
 }
 
+// RanksOnCPUs counts the ranks, this one included, that may run on the CPUs of a rank. A scheduler may give each its own.
+func RanksOnCPUs(cluster topology.Cluster, rank int) int {
+	own := map[int]bool{}
+	for _, node := range cluster[rank].Nodes {
+		for _, cpu := range node.CPUs {
+			own[cpu] = true
+		}
+	}
+	overlaps := func(node topology.Node) bool {
+		return slices.ContainsFunc(node.CPUs, func(cpu int) bool { return own[cpu] })
+	}
+	ranks := 1
+	for other := range cluster {
+		if other != rank && cluster[other].Name == cluster[rank].Name && slices.ContainsFunc(cluster[other].Nodes, overlaps) {
+			ranks++
+		}
+	}
+	return ranks
+}
+
 func (p *Pool) crew(node int) *crew {
 	if node == topology.Unknown {
 		return &p.crews[len(p.crews)-1]
@@ -115,6 +136,18 @@ func (p *Pool) Run(ctx context.Context, tasks []Task) error {
 		}
 	}
 	return errors.Join(failures...)
+}
+
+// Rouse wakes the threads that will run some tasks, if they have the cores to stay awake until then.
+func (p *Pool) Rouse(ctx context.Context, tasks []Task) error {
+	if len(tasks) >= p.crew(topology.Unknown).cores {
+		return nil
+	}
+	idle := make([]Task, len(tasks))
+	for i := range idle {
+		idle[i] = Task{tasks[i].Node, func(context.Context) error { return nil }}
+	}
+	return p.Run(ctx, idle)
 }
 
 // assign picks a worker for each task, and sets up the round.

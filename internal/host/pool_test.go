@@ -109,6 +109,25 @@ func TestSpinningNeedsACoreEach(t *testing.T) {
 	}
 }
 
+func TestOnlyRanksWithTheSameCPUsShareThem(t *testing.T) {
+	on := func(name string, cpus ...int) topology.Host {
+		return topology.Host{Name: name, Nodes: []topology.Node{{}, {CPUs: cpus}}}
+	}
+	cluster := topology.Cluster{on("a", 0, 1), on("a", 1, 2), on("a", 3), on("b", 0, 1)}
+	for rank, ranks := range []int{2, 2, 1, 1} {
+		assert.Equal(t, ranks, RanksOnCPUs(cluster, rank))
+	}
+}
+
+func TestRouseStartsThreadsThatHaveACoreButNotTheirTasks(t *testing.T) {
+	pool := newPool(t, 1, slices.Repeat(allowedCPUs(t)[:1], 3))
+	fail := func(context.Context) error { return errors.New("ran") }
+	require.NoError(t, pool.Rouse(t.Context(), repeatTask(3, fail)))
+	assert.Empty(t, pool.crew(0).workers)
+	require.NoError(t, pool.Rouse(t.Context(), repeatTask(2, fail)))
+	assert.Len(t, pool.crew(0).workers, 2)
+}
+
 func TestErrorsPanicsAndFaultsComeBack(t *testing.T) {
 	pool, failure := newPool(t, 1, allowedCPUs(t)), errors.New("link down")
 	err := pool.Run(t.Context(), []Task{
@@ -172,7 +191,7 @@ func TestSpreadCoversEachByteOnceAndReportsTheFirstError(t *testing.T) {
 		for i := range calls {
 			assert.EqualValues(t, min(bytesPerThread, bytes-i*bytesPerThread), calls[i].Load())
 		}
-		assert.EqualError(t, pool.Spread(t.Context(), 0, bytes, func(start, _ int) error { return fmt.Errorf("at %d", start) }), "at 0")
+		require.EqualError(t, pool.Spread(t.Context(), 0, bytes, func(start, _ int) error { return fmt.Errorf("at %d", start) }), "at 0")
 	}
 
 	ctx, cancel := context.WithCancel(t.Context())

@@ -50,6 +50,13 @@ func (a *attempt) iterate(ctx context.Context) error {
 		}
 		return a.pool.Run(guard.With(ctx, a.guard), tasks)
 	}
+	// Threads fall asleep while destinations are poisoned, and waking them must not count as part of an iteration.
+	poison := func(ctx context.Context) error {
+		if err := a.poison(ctx); err != nil {
+			return err
+		}
+		return a.pool.Rouse(ctx, tasks)
+	}
 	a.clock = clock{stride: 1, lastCheckpoint: time.Now()}
 	validate := a.Options.Data.Validate
 
@@ -59,7 +66,7 @@ func (a *attempt) iterate(ctx context.Context) error {
 			return nil
 		}
 		if validate > 0 || validate == 0 && pass == a.Options.Warmups {
-			if err := a.step(ctx, collective.StageFill, a.poison); err != nil {
+			if err := a.step(ctx, collective.StageFill, poison); err != nil {
 				return err
 			}
 		}

@@ -80,16 +80,11 @@ func Open(ctx context.Context, group *collective.Group, config Config) (*Runner,
 		_ = r.Close(ctx) // the first cause is the one to report
 		return nil, err
 	}
-	local, sharing := r.local(), 0
-	for rank := range r.cluster {
-		if r.cluster[rank].Name == local.Name {
-			sharing++
-		}
-	}
+	local := r.local()
 	if r.runtime != nil {
 		r.reusing = gpu.Reusing(r.runtime)
 	}
-	r.pool = host.NewPool(local.Nodes, sharing)
+	r.pool = host.NewPool(local.Nodes, host.RanksOnCPUs(r.cluster, group.Rank()))
 	r.allocator = memory.NewAllocator(local, r.runtime, os.DirFS("/"))
 	r.contents = memory.Contents{Host: local, GPUs: r.reusing, Pool: r.pool}
 	return r, nil
