@@ -46,13 +46,9 @@ func (p *a2a) run(b *Bench) error {
 		return errNoPairs(gpus)
 	}
 	p.printTitle(b, "All-To-All")
-	result, err := b.Measure(transfers...)
+	result, err := b.measureOnce(transfers, p.details)
 	if err != nil {
 		return err
-	}
-	if p.details {
-		b.printTest(1, result)
-		b.Printf("\n")
 	}
 
 	byRank, summary := p.matrices(b, gpus, bandwidths(result)), overall(result, "")
@@ -102,74 +98,83 @@ func (p *a2a) matrices(b *Bench, gpus int, values figures) []matrix {
 	return byRank
 }
 
+// table gives each figure a cell or, with extremes, a column for its rank and a row for each extreme.
 func (p *a2a) table(byRank []matrix, gpus int, cpuTimed figure) *report.Grid {
-	var labels []string
+	var devices []string
 	for gpu := range gpus {
-		labels = append(labels, fmt.Sprintf("GPU %02d", gpu))
+		devices = append(devices, fmt.Sprintf("GPU %02d", gpu))
 	}
-	headings := slices.Clone(labels)
+	headings, labels := slices.Concat(devices, []string{"STotal", "Actual"}), append(devices, "RTotal")
 	if p.queuePairs > 0 {
-		headings = append(headings, "NIC")
+		headings = slices.Insert(headings, gpus, "NIC")
 	}
-	headings, labels = append(headings, "STotal", "Actual"), append(labels, "RTotal")
-
-	// With extremes, a figure takes a column for its rank and a row for each extreme.
 	width, height := 1+min(1, p.extremes), 1+2*p.extremes
-	bottom, right := 1+len(labels)*height, 1+len(headings)*width
+	bottom := 1 + len(labels)*height
+
 	g := &report.Grid{}
 	g.SetText(0, 0, ` SRC\DST `)
+	for j, label := range labels {
+		p.setLabel(g, 1+j*height, label, j == 0 || j == gpus)
+	}
 	for i, heading := range headings {
-		column := 1 + i*width
-		g.Set(0, column, " %s ", heading)
-		if p.extremes > 0 {
-			g.SetText(0, column+1, "(Rnk)")
-			g.AlignColumn(column+1, report.Center)
-		}
-		if i == 0 || i >= gpus || p.extremes > 0 {
-			g.RuleDown(column, 0, bottom)
-		}
+		p.setHeading(g, 1+i*width, bottom, heading, i == 0 || i >= gpus)
 		for j := range labels {
 			overRanks := make(figures, len(byRank))
 			for rank, m := range byRank {
 				overRanks[rank] = m[j][i]
 			}
-			p.setCell(g, 1+j*height, column, overRanks)
-		}
-	}
-	for j, label := range labels {
-		row := 1 + j*height
-		if j == 0 || j == gpus || p.extremes > 0 {
-			g.RuleAbove(row)
-		}
-		if p.extremes == 0 {
-			g.Set(row, 0, " %s ", label)
-			continue
-		}
-		for i, tag := range []string{"MAX", "AVG", "MIN"} {
-			g.Set(row+i*p.extremes, 0, " %s %s ", label, tag)
+			p.setCell(g, 1+j*height, 1+i*width, overRanks)
 		}
 	}
 	g.RuleAbove(0, bottom)
 	g.RuleDown(0, 0, bottom)
 	g.RuleBefore(report.Last)
 
-	g.SetText(bottom, right-2, " CPU Timed: ")
-	g.Set(bottom, right-1, " %.2f ", cpuTimed)
-	g.RuleDown(right-2, bottom, report.Last)
-	g.RuleDown(right-1, bottom, report.Last)
-	g.RuleAcross(report.Last, right-2, right)
+	// A box hangs from the last two columns.
+	last := len(headings) * width
+	g.SetText(bottom, last-1, " CPU Timed: ")
+	g.SetText(bottom, last, figureCell(cpuTimed))
+	g.RuleDown(last-1, bottom, report.Last)
+	g.RuleDown(last, bottom, report.Last)
+	g.RuleAcross(report.Last, last-1, report.Last)
 	return g
+}
+
+func (p *a2a) setHeading(g *report.Grid, column, bottom int, heading string, ruled bool) {
+	g.Set(0, column, " %s ", heading)
+	if p.extremes > 0 {
+		g.SetText(0, column+1, "(Rnk)")
+		g.AlignColumn(column+1, report.Center)
+	}
+	if ruled || p.extremes > 0 {
+		g.RuleDown(column, 0, bottom)
+	}
+}
+
+func (p *a2a) setLabel(g *report.Grid, row int, label string, ruled bool) {
+	if ruled || p.extremes > 0 {
+		g.RuleAbove(row)
+	}
+	if p.extremes == 0 {
+		g.Set(row, 0, " %s ", label)
+		return
+	}
+	for i, tag := range []string{"MAX", "AVG", "MIN"} {
+		g.Set(row+i*p.extremes, 0, " %s %s ", label, tag)
+	}
 }
 
 // setCell shows the mean of a figure over the ranks, between the highest and the lowest. A failure is the lowest of all.
 func (p *a2a) setCell(g *report.Grid, top, column int, overRanks figures) {
 	g.Set(top+p.extremes, column, " %.2f ", overRanks.unlessFailed(overRanks.mean()))
 	ranks := slices.DeleteFunc(upTo(len(overRanks)), func(rank int) bool { return overRanks[rank].state == absent })
-	slices.SortFunc(ranks, func(a, b int) int { return cmp.Or(cmp.Compare(overRanks[b].gbps, overRanks[a].gbps), b-a) })
+	slices.SortFunc(ranks, func(a, b int) int { return cmp.Or(cmp.Compare(overRanks[b].value, overRanks[a].value), b-a) })
+	show := func(row, rank int) {
+		g.SetText(row, column, figureCell(overRanks[rank]))
+		g.Set(row, column+1, "%d ", rank)
+	}
 	for i := range min(p.extremes, len(ranks)) {
-		for row, rank := range map[int]int{top + i: ranks[i], top + 2*p.extremes - i: ranks[len(ranks)-1-i]} {
-			g.Set(row, column, " %.2f ", overRanks[rank])
-			g.Set(row, column+1, "%d ", rank)
-		}
+		show(top+i, ranks[i])
+		show(top+2*p.extremes-i, ranks[len(ranks)-1-i])
 	}
 }

@@ -46,11 +46,10 @@ func (p *a2an) run(b *Bench) error {
 
 	b.Printf("GPU-RDMA All-To-All benchmark:\n==========================\n")
 	b.Printf("- Copying %d bytes between all pairs of GPUs using %d QPs per Transfer (%d Transfers)\n", b.Bytes, p.queuePairs, len(transfers))
-	result, err := b.Measure(transfers...)
+	result, err := b.measureOnce(transfers, true)
 	if err != nil {
 		return err
 	}
-	b.printTest(1, result)
 	m, all := newMatrix(gpus, gpus), bandwidths(result)
 	m.fill(pairs, all)
 	m = m.withTotals()
@@ -74,7 +73,7 @@ func (p *a2an) printMatrix(b *Bench, m matrix, gpus int) {
 		}
 		b.Printf("\n")
 	}
-	b.Printf("\nSummary: [%d bytes per Transfer]\n==========================================================\nSRC\\DST ", b.Bytes)
+	b.Printf("Summary: [%d bytes per Transfer]\n==========================================================\nSRC\\DST ", b.Bytes)
 	for gpu := range gpus {
 		b.Printf("%sGPU %02d    ", separator, gpu)
 	}

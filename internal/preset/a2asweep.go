@@ -27,13 +27,14 @@ func declareA2ASweep(s *Setup) Program {
 	s.gpuMemory("MEM_TYPE", &p.memory, transfer.GPUUncached)
 	s.gpuCount(&p.gpus)
 	s.add(subExecutorList(&p.columns, "Sub-executors per peer: a column for each."),
-		settings.Flag("SHOW_MIN_ONLY", &p.minOnly, "Show only the slowest GPU. 0 adds a column for the fastest.").
+		settings.Flag("SHOW_MIN_ONLY", &p.minOnly, "Show only the slowest GPU. 0 adds a column for the fastest.").PerRank().
 			EchoEach("Showing slowest and fastest GPU results", "Showing only slowest GPU results"),
 		unrolls.variable())
 	s.remoteRead(&p.remoteRead)
 	s.add(settings.Flag("USE_SPRAY", &p.spray, "Give each GPU one transfer that covers all its peers.").
 		EchoEach("One target per SubExecutor", "All targets per SubExecutor"),
-		settings.Flag("VERBOSE", &p.verbose, "Print the table of every test.").EchoEach("Display summary only", "Display test results"))
+		settings.Flag("VERBOSE", &p.verbose, "Print the table of every test.").PerRank().
+			EchoEach("Display summary only", "Display test results"))
 	return p.run
 }
 
@@ -120,12 +121,9 @@ func (p *a2aSweep) rates(result *transfer.Result, blocks int, byEvents bool) fig
 }
 
 func (p *a2aSweep) printHeading(b *Bench, showFastest bool) {
-	timing, separator := "CPU-Timed", b.Display.Separator()
-	if b.Options.UseEvents {
-		timing = "GPU-Event-Timed (min over GPUs)"
-	}
+	timing, separator := either(b.Options.UseEvents, "GPU-Event-Timed (min over GPUs)", "CPU-Timed"), b.Display.Separator()
 	b.Printf("GPU-GFX All-To-All Sweep benchmark (%d bytes, local=%s). All values are %s GB/s\n%s\n%s",
-		b.Bytes, map[bool]string{false: "no", true: "yes"}[p.local], timing, sweepRule, p.axes.headings(separator))
+		b.Bytes, either(p.local, "yes", "no"), timing, sweepRule, p.axes.headings(separator))
 	for _, blocks := range p.columns {
 		if b.Printf("%s  SE %03d", separator, blocks); showFastest {
 			b.Printf("%s SE%03dMx", separator, blocks)
@@ -149,10 +147,7 @@ func (p *a2aSweep) printBest(b *Bench, best *winner) {
 	if best.values == nil {
 		return
 	}
-	timing := "CPU-timed"
-	if b.Options.UseEvents {
-		timing = "GPU-event-timed (min)"
-	}
+	timing := either(b.Options.UseEvents, "GPU-event-timed (min)", "CPU-timed")
 	b.Printf("Highest %s bandwidth found: %7.2f GB/s\n", timing, best.figure)
 	for i, a := range p.axes {
 		b.Printf("          %-11s: %7d\n", a.label, best.values[i])

@@ -3,6 +3,7 @@ package preset
 import (
 	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 
 	"transferbench/pkg/settings"
@@ -114,7 +115,7 @@ type winner struct {
 
 func (w *winner) consider(f figure, values []int, subExecutors int) {
 	if f.beats(w.figure) {
-		*w = winner{f, append([]int(nil), values...), subExecutors}
+		*w = winner{f, slices.Clone(values), subExecutors}
 	}
 }
 

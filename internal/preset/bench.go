@@ -3,12 +3,10 @@ package preset
 import (
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"transferbench/internal/record"
 	"transferbench/internal/report"
-	"transferbench/internal/session"
 	"transferbench/pkg/coordinator"
 	"transferbench/pkg/topology"
 	"transferbench/pkg/transfer"
@@ -36,10 +34,10 @@ type Bench struct {
 	run func(coordinator.Test) (*transfer.Result, error)
 	// impossible is why the last transfer that can refused cannot run.
 	impossible error
-	// messages wait for a moment when they do not break a table.
-	warnings, errors []string
-	interlude        func()
-	records          []record.Record
+	// warnings and failures wait for the end, or for an interlude, at which they break no table.
+	warnings, failures []string
+	interlude          func()
+	records            []record.Record
 }
 
 // Measure runs transfers at the same time, as one test.
@@ -50,6 +48,16 @@ func (b *Bench) Measure(transfers ...transfer.Transfer) (*transfer.Result, error
 // MeasureWith is Measure with options of the test's own.
 func (b *Bench) MeasureWith(options transfer.Options, transfers ...transfer.Transfer) (*transfer.Result, error) {
 	return b.run(coordinator.Test{Transfers: transfers, Options: options})
+}
+
+// measureOnce is Measure for a preset of one test, whose table it prints if the details are wanted.
+func (b *Bench) measureOnce(transfers []transfer.Transfer, details bool) (*transfer.Result, error) {
+	result, err := b.Measure(transfers...)
+	if err == nil && details {
+		b.printTest(1, result)
+		b.Printf("\n")
+	}
+	return result, err
 }
 
 // bandwidth measures one transfer alone.
@@ -107,96 +115,4 @@ func rankPath(rank int) string { return fmt.Sprintf("R%d", rank) }
 // memory is a place on that host.
 func (b *Bench) memory(kind transfer.MemoryKind, index int) transfer.Memory {
 	return transfer.Memory{Kind: kind, Index: index, Rank: b.rank()}
-}
-
-func (b *Bench) describeRank(rank int) string {
-	if b.ranked() {
-		return fmt.Sprintf("rank %d (%s)", rank, b.Cluster[rank].Name)
-	}
-	return "this host"
-}
-
-// alike returns how many of something each rank has, and refuses ranks that differ.
-func (b *Bench) alike(what string, count func(*topology.Host) int, advice string) (int, error) {
-	n := count(b.host())
-	for _, rank := range b.Ranks {
-		if other := count(&b.Cluster[rank]); other != n {
-			return 0, session.Unfit("every rank must have as many %s, but %s has %d and %s has %d; %s",
-				what, b.describeRank(b.rank()), n, b.describeRank(rank), other, advice)
-		}
-	}
-	return n, nil
-}
-
-// gpus returns how many GPUs of each rank to use, and refuses a machine with fewer than least.
-func (b *Bench) gpus(count *hostInt, least int) (int, error) {
-	if err := b.needGPUs(least); err != nil {
-		return 0, err
-	}
-	if count.given && count.value < least {
-		return 0, fmt.Errorf("%s=%d: this preset needs at least %d", count.name, count.value, least)
-	}
-	return b.devices(count, "GPUs")
-}
-
-func (b *Bench) needGPUs(least int) error {
-	for _, rank := range b.Ranks {
-		if have := len(b.Cluster[rank].GPUs); have < least {
-			return session.Unfit("this preset needs at least %d GPU(s), and %s has %d", least, b.describeRank(rank), have)
-		}
-	}
-	return nil
-}
-
-// devices returns the number that a variable gives if every rank has as many, or else all that they have.
-func (b *Bench) devices(count *hostInt, what string) (int, error) {
-	if !count.given {
-		return b.alike(what, count.fallback, "set "+count.name+" to use fewer")
-	}
-	for _, rank := range b.Ranks {
-		if have := count.fallback(&b.Cluster[rank]); have < count.value {
-			return 0, fmt.Errorf("%s=%d: %s has %d %s", count.name, count.value, b.describeRank(rank), have, what)
-		}
-	}
-	return count.value, nil
-}
-
-// checkGPU holds a variable that names a GPU to the number in use.
-func checkGPU(name string, index, gpus int) error {
-	if index >= gpus {
-		return fmt.Errorf("%s=%d: the last GPU is %d", name, index, gpus-1)
-	}
-	return nil
-}
-
-// memoryless reports whether a place is on a NUMA node that the process may not allocate from.
-func (b *Bench) memoryless(m transfer.Memory) bool {
-	return !m.Kind.IndexedByGPU() && b.Cluster[m.Rank].Nodes[m.Index].MemoryBytes == 0
-}
-
-// pods lists the ranks of each pod, in order, and the ranks that are in none.
-func (b *Bench) pods() (pods [][]int, outside []int) {
-	for _, rank := range b.Ranks {
-		switch i := slices.IndexFunc(pods, func(pod []int) bool { return b.Cluster.SamePod(pod[0], rank) }); {
-		case b.Cluster[rank].Pod == topology.Unknown:
-			outside = append(outside, rank)
-		case i < 0:
-			pods = append(pods, []int{rank})
-		default:
-			pods[i] = append(pods[i], rank)
-		}
-	}
-	return pods, outside
-}
-
-const podAdvice = "TB_FORCE_SINGLE_POD=1 declares all ranks one pod"
-
-func (b *Bench) needOnePod() error {
-	switch pods, outside := b.pods(); {
-	case len(outside) > 0:
-		return session.Unfit("this preset needs all ranks in one pod, and %s is in none; %s", b.describeRank(outside[0]), podAdvice)
-	case len(pods) > 1:
-		return session.Unfit("this preset needs all ranks in one pod, and they are in %d; %s", len(pods), podAdvice)
-	}
-	return nil
 }

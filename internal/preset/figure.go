@@ -10,7 +10,7 @@ import (
 
 // A figure is a cell of a table: a bandwidth in GB/s or a time in microseconds, or the reason that there is none.
 type figure struct {
-	gbps  float64
+	value float64
 	state state
 }
 
@@ -51,17 +51,17 @@ func whole(result *transfer.Result, f figure) figure {
 // cpuTimed is all bytes of a test over the host's time for an iteration.
 func cpuTimed(result *transfer.Result) figure { return whole(result, gbps(result.Aggregate.GBps())) }
 
-func (f figure) times(factor float64) figure { return figure{f.gbps * factor, f.state} }
+func (f figure) times(factor float64) figure { return figure{f.value * factor, f.state} }
 
 // beats reports whether a figure is measured and higher than another, or the only one measured.
 func (f figure) beats(other figure) bool {
-	return f.state == measured && (other.state != measured || f.gbps > other.gbps)
+	return f.state == measured && (other.state != measured || f.value > other.value)
 }
 
 // Format prints a figure as the verb would print a number, or else N/A or FAIL in the same width.
 func (f figure) Format(out fmt.State, verb rune) {
 	if f.state == measured {
-		fmt.Fprintf(out, fmt.FormatString(out, verb), f.gbps)
+		fmt.Fprintf(out, fmt.FormatString(out, verb), f.value)
 		return
 	}
 	width, _ := out.Width()
@@ -70,7 +70,7 @@ func (f figure) Format(out fmt.State, verb rune) {
 
 // named is the figure as a summary holds it.
 func (f figure) named(name, path string) record.Figure {
-	entry := record.Figure{Name: name, Path: path, Unit: record.GBps, Value: record.Number(f.gbps)}
+	entry := record.Figure{Name: name, Path: path, Unit: record.GBps, Value: record.Number(f.value)}
 	if f.state != measured {
 		entry.Value, entry.Reason = record.Missing(), [...]string{absent: "not measured", failed: "a transfer failed"}[f.state]
 	}
@@ -95,7 +95,7 @@ func (fs figures) fold(combine func(a, b float64) float64) (result figure, count
 		case count == 0:
 			result = f
 		default:
-			result.gbps = combine(result.gbps, f.gbps)
+			result.value = combine(result.value, f.value)
 		}
 		count++
 	}
@@ -120,7 +120,7 @@ func (fs figures) sum() figure {
 
 func (fs figures) mean() figure {
 	sum, count := fs.fold(add)
-	return figure{sum.gbps / float64(max(count, 1)), sum.state}
+	return figure{sum.value / float64(max(count, 1)), sum.state}
 }
 
 func (fs figures) min() figure {
@@ -137,56 +137,6 @@ func (fs figures) max() figure {
 func (fs figures) actual() figure {
 	lowest, count := fs.fold(lower)
 	return fs.unlessFailed(lowest.times(float64(count)))
-}
-
-// A matrix has a row for each source and a column for each destination.
-type matrix []figures
-
-func newMatrix(rows, columns int) matrix {
-	m := make(matrix, rows)
-	for row := range m {
-		m[row] = make(figures, columns)
-	}
-	return m
-}
-
-// fill puts each figure in the cell that the pair at its position names, and returns the figures left over.
-func (m matrix) fill(cells []pair, values figures) figures {
-	for i, cell := range cells {
-		m[cell.from][cell.to] = values[i]
-	}
-	return values[len(cells):]
-}
-
-func (m matrix) column(column int) figures {
-	values := make(figures, len(m))
-	for row := range m {
-		values[row] = m[row][column]
-	}
-	return values
-}
-
-// withTotals adds the columns STotal and Actual, and then the row RTotal.
-func (m matrix) withTotals() matrix {
-	totalled := make(matrix, len(m))
-	for i, row := range m {
-		totalled[i] = append(slices.Clone(row), row.sum(), row.actual())
-	}
-	totals := make(figures, len(totalled[0]))
-	for column := range totals {
-		totals[column] = totalled.column(column).sum()
-	}
-	return append(totalled, totals)
-}
-
-// deviceTotals names, in a matrix with totals, what each device sent and received.
-func (m matrix) deviceTotals(path func(position int) string) []record.Figure {
-	var totals []record.Figure
-	last := len(m) - 1
-	for i, row := range m[:last] {
-		totals = append(totals, row[len(row)-2].named("stotal", path(i)), m[last][i].named("rtotal", path(i)))
-	}
-	return totals
 }
 
 // overall names the mean, the sum and the CPU-timed bandwidth of a test.

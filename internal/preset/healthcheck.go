@@ -25,27 +25,10 @@ func declareHealthcheck(s *Setup) Program {
 	s.add(settings.Custom("HEALTHCHECK_LIMITS", &p.limits,
 		settings.Syntax[limits]{Valid: "path", Parse: loadLimits, Format: func(l limits) string { return l.path }},
 		"A file of machines and their limits, to use instead of the built-in one.").Default("built in"),
-		settings.Flag("VERBOSE", &p.verbose, "Print every figure beside its limit."))
+		settings.Flag("VERBOSE", &p.verbose, "Print every figure beside its limit.").PerRank())
 	// The limits hold for one way of measuring, whatever the general variables say.
 	s.derive(func() { s.Options = transfer.DefaultOptions(s.host()) })
 	return p.run
-}
-
-// A stage is one line of the report: some tests, and a limit for each reading that they give.
-type stage struct {
-	// check names the stage in result files.
-	check, label string
-	nominal      float64
-	options      transfer.Options
-	showsShape   bool
-	// tests holds, for each test, the transfers of each of its readings. A reading is their summed bandwidth.
-	tests [][]reading
-}
-
-type reading struct {
-	// gpus is the one that is judged, or the two ends of a link.
-	gpus      []int
-	transfers []transfer.Transfer
 }
 
 func (p *healthcheck) run(b *Bench) error {
@@ -86,63 +69,6 @@ func (p *healthcheck) run(b *Bench) error {
 	return nil
 }
 
-func (k kernelLimit) stage(b *Bench, check, label string) stage {
-	s := stage{check: check, label: label, nominal: k.Nominal, options: b.Options, tests: [][]reading{nil}}
-	s.options.GFX.BlockSize, s.options.GFX.Unroll = k.BlockSize, k.Unroll
-	return s
-}
-
-func hbmStages(b *Bench, m *machine) []stage {
-	var stages []stage
-	for _, work := range []struct {
-		name string
-		shape
-		limit kernelLimit
-	}{{"READ", shape{1, 0}, m.HBM.Read}, {"WRITE", shape{0, 1}, m.HBM.Write}, {"COPY", shape{1, 1}, m.HBM.Copy}, {"ADD", shape{2, 1}, m.HBM.Add}} {
-		s := work.limit.stage(b, "HBM "+work.name, "Testing HBM performance ["+work.name+"]")
-		s.options.Iterations, s.options.Warmups, s.options.GFX.Temporal, s.showsShape = m.HBM.Iterations, m.HBM.Warmups, m.HBM.Temporal, true
-		for gpu, own := range rankMajor(transfer.GPUDefault, b.Ranks, m.GPUs) {
-			t := copier{kind: transfer.GFX, subExecutors: m.CUs}.by(own,
-				slices.Repeat(only(own), work.reads), slices.Repeat(only(own), work.writes), m.HBM.BytesPerCU*int64(m.CUs))
-			s.tests[0] = append(s.tests[0], reading{[]int{gpu}, []transfer.Transfer{t}})
-		}
-		stages = append(stages, s)
-	}
-	return stages
-}
-
-func hostStages(b *Bench, m *machine) []stage {
-	direct := b.Options
-	direct.DirectDMA = firstGPU(b.host()).Can.DirectDMA
-	stages := []stage{
-		{check: "host to device", label: "Testing unidirectional host to device copy", nominal: m.Host.ToDevice, options: direct},
-		{check: "device to host", label: "Testing unidirectional device to host copy", nominal: m.Host.ToHost, options: direct},
-		{check: "host and device", label: "Testing bidirectional host<->device copies", nominal: m.Host.BothWays, options: b.Options},
-	}
-	dma := copier{kind: transfer.DMA, subExecutors: 1}
-	for gpu, own := range rankMajor(transfer.GPUDefault, b.Ranks, m.GPUs) {
-		node := b.memory(transfer.HostPinned, b.host().GPUs[gpu].Node)
-		in, out := dma.by(own, only(node), only(own), m.Host.Bytes), dma.by(own, only(own), only(node), m.Host.Bytes)
-		for i, transfers := range [][]transfer.Transfer{{in}, {out}, {out, in}} {
-			stages[i].tests = append(stages[i].tests, []reading{{[]int{gpu}, transfers}})
-		}
-	}
-	return stages
-}
-
-func linkStages(b *Bench, m *machine) []stage {
-	if m.GPUs == 1 {
-		return nil
-	}
-	s := m.AllToAll.stage(b, "all-to-all", "Testing all-to-all XGMI copies")
-	places := rankMajor(offered(b.host(), transfer.GPUFineGrained), b.Ranks, m.GPUs)
-	for _, link := range allPairs(m.GPUs, false) {
-		t := copier{kind: transfer.GFX, subExecutors: m.AllToAll.SubExecutors}.copy(places[link.from], places[link.to], m.AllToAll.Bytes)
-		s.tests[0] = append(s.tests[0], reading{[]int{link.from, link.to}, []transfer.Transfer{t}})
-	}
-	return []stage{s}
-}
-
 // judge runs a stage, prints its verdict, and returns how many readings missed the limit.
 func (p *healthcheck) judge(b *Bench, s *stage) (int, error) {
 	if gfx := &s.options.GFX; p.verbose && s.showsShape {
@@ -165,7 +91,7 @@ func (p *healthcheck) judge(b *Bench, s *stage) (int, error) {
 				misses = append(misses, r.miss(values[i], limit))
 			}
 			if p.verbose {
-				b.Printf("   %s: Measured %6.2f Limit %6.2f\n", r.subject()+map[int]string{2: ": "}[len(r.gpus)], values[i], limit)
+				b.Printf("   %s: Measured %6.2f Limit %6.2f\n", r.subject()+either(r.isLink(), ": ", ""), values[i], limit)
 			} else if r.gpus[0] == dots {
 				b.Printf(".")
 				dots++
@@ -199,20 +125,22 @@ func measureReadings(b *Bench, options transfer.Options, readings []reading) (fi
 	return sums, nil
 }
 
+func (r reading) isLink() bool { return len(r.gpus) == 2 }
+
 func (r reading) subject() string {
-	if len(r.gpus) == 2 {
+	if r.isLink() {
 		return fmt.Sprintf("GPU %02d to GPU %02d", r.gpus[0], r.gpus[1])
 	}
 	return fmt.Sprintf("GPU %02d", r.gpus[0])
 }
 
 func (r reading) miss(value figure, limit float64) string {
-	return fmt.Sprintf("%s: %s%6.2f GB/s      Criteria: %6.2f GB/s", r.subject(), map[int]string{1: "Measured: "}[len(r.gpus)], value, limit)
+	return fmt.Sprintf("%s: %s%6.2f GB/s      Criteria: %6.2f GB/s", r.subject(), either(r.isLink(), "", "Measured: "), value, limit)
 }
 
 func (r reading) finding(b *Bench, check string, value figure, limit float64) record.Finding {
-	f := record.Finding{Outcome: record.Pass, Check: check, Measured: value.gbps, Expected: limit, Unit: record.GBps}
-	if value.state != measured || value.gbps < limit {
+	f := record.Finding{Outcome: record.Pass, Check: check, Measured: value.value, Expected: limit, Unit: record.GBps}
+	if value.state != measured || value.value < limit {
 		f.Outcome = record.Fail
 	}
 	f.Message = fmt.Sprintf("%s: %.2f GB/s against a limit of %.2f", r.subject(), value, limit)

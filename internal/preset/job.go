@@ -108,7 +108,7 @@ func (p *performance) play(ctx context.Context, r round) error {
 	return nil
 }
 
-// noteFailures keeps the failures of a lane that goes on, and returns the first for one that does not.
+// noteFailures keeps the failures of a lane that goes on, and returns the first for one that does not or cannot.
 func (p *performance) noteFailures(l *lane, result *transfer.Result) error {
 	for i := range result.Transfers {
 		r := &result.Transfers[i]
@@ -116,10 +116,10 @@ func (p *performance) noteFailures(l *lane, result *transfer.Result) error {
 			continue
 		}
 		message := fmt.Sprintf("test %d (%s): %s", p.tests, r.Transfer.Format(l.ranked()), r.Failure.Message)
-		if !l.keepGoing && !l.tolerant {
+		if !l.keepGoing && !l.tolerant || r.Failure.Stuck && len(l.Ranks) == 1 {
 			return errors.New(message)
 		}
-		l.errors = append(l.errors, message)
+		l.failures = append(l.failures, message)
 	}
 	return nil
 }
@@ -133,13 +133,13 @@ func (p *performance) show(l *lane) {
 	for _, warning := range l.warnings {
 		p.Warn(warning)
 	}
-	for _, message := range l.errors[:min(len(l.errors), shownFailures)] {
+	for _, message := range l.failures[:min(len(l.failures), shownFailures)] {
 		report.Error(p.Out, message)
 	}
-	if more := len(l.errors) - shownFailures; more > 0 {
+	if more := len(l.failures) - shownFailures; more > 0 {
 		report.Error(p.Out, fmt.Sprintf("and %d more, which --json records", more))
 	}
-	l.warnings, l.errors = nil, nil
+	l.warnings, l.failures = nil, nil
 }
 
 // joinErrors is how the lanes ended. Hosts that ended alike share a line, and the job is unfit only if every host is.

@@ -38,7 +38,7 @@ type blueprint struct {
 	far, noPeer, down, barren  []int
 }
 
-func newCluster(t *testing.T, description string) topology.Cluster {
+func newCluster(t testing.TB, description string) topology.Cluster {
 	t.Helper()
 	p := blueprint{ranks: 1, nodes: 1, gpus: []int{0}, nics: []int{0}, cus: []int{304}, pods: []int{topology.Unknown}}
 	list := func(name string, into *[]int) settings.Var { return settings.IntList(name, into, settings.Any(), "") }

@@ -14,7 +14,7 @@ import (
 type nicMemory struct {
 	onCPU  bool
 	number int
-	// placeName and typeName are the variables behind them.
+	// placeName and typeName are the variables behind those.
 	placeName, typeName string
 }
 

@@ -54,13 +54,9 @@ func (p *nicA2A) run(b *Bench) error {
 		return session.Unfit("a group of one NIC has no peer to exchange data with; A2A_LOCAL=1 lets it copy to itself")
 	}
 	p.printHeading(b, ports, groups, len(transfers))
-	result, err := b.Measure(transfers...)
+	result, err := b.measureOnce(transfers, p.details)
 	if err != nil {
 		return err
-	}
-	if p.details {
-		b.printTest(1, result)
-		b.Printf("\n")
 	}
 
 	values, summary := bandwidths(result), overall(result, "")

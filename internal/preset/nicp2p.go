@@ -155,7 +155,7 @@ const rankedLinks = 10
 // extremesTable lists the fastest links beside the slowest. One that failed is the slowest of all.
 func extremesTable(ports []port, m matrix) *report.Grid {
 	links := slices.DeleteFunc(allPairs(len(ports), true), func(c pair) bool { return m[c.from][c.to].state == absent })
-	slices.SortStableFunc(links, func(x, y pair) int { return cmp.Compare(m[x.from][x.to].gbps, m[y.from][y.to].gbps) })
+	slices.SortStableFunc(links, func(x, y pair) int { return cmp.Compare(m[x.from][x.to].value, m[y.from][y.to].value) })
 	cells := func(link pair) []string {
 		name := func(p port) string { return fmt.Sprintf(" R%02d:%s ", p.Rank, p.name) }
 		return []string{figureCell(m[link.from][link.to]), name(ports[link.from]), name(ports[link.to])}

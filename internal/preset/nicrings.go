@@ -46,15 +46,11 @@ func (p *nicRings) run(b *Bench) error {
 	}
 
 	b.Printf("NIC Rings benchmark\n==============================\n%d parallel RDMA-%s rings(s) using %s memory across %d ranks\n",
-		len(rails), map[bool]string{false: "write", true: "read"}[p.remoteRead], kind.Name(), len(b.Ranks))
+		len(rails), either(p.remoteRead, "read", "write"), kind.Name(), len(b.Ranks))
 	b.Printf("%d queue pairs per NIC.  %d bytes per Transfer.  All numbers are GB/s\n\n", p.subExecutors, b.Bytes)
-	result, err := b.Measure(transfers...)
+	result, err := b.measureOnce(transfers, p.details)
 	if err != nil {
 		return err
-	}
-	if p.details {
-		b.printTest(1, result)
-		b.Printf("\n")
 	}
 	m, summary := newMatrix(len(b.Ranks), len(rails)), overall(result, "")
 	m.fill(cells, bandwidths(result))

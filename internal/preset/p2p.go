@@ -8,71 +8,8 @@ import (
 	"transferbench/internal/record"
 	"transferbench/internal/report"
 	"transferbench/pkg/settings"
-	"transferbench/pkg/topology"
 	"transferbench/pkg/transfer"
 )
-
-// pairwise is what p2p and podp2p share.
-type pairwise struct {
-	gpuMemory  transfer.MemoryKind
-	gpus       hostInt
-	blocks     hostInt
-	mode       int
-	executor   transfer.ExecutorKind
-	remoteRead bool
-}
-
-func (p *pairwise) declareLoad(s *Setup) {
-	allBlocks := func(host *topology.Host) int { return max(1, subExecutorsOf(p.executor, firstGPU(host))) }
-	s.gpuCount(&p.gpus)
-	s.add(s.hostInt("NUM_GPU_SE", &p.blocks, subExecutorRange(), allBlocks, "Sub-executors of a transfer that a GPU executes.").
-		Default("the CUs of GPU 0; `1` with DMA").Echo("Using %v GPU subexecutors/CUs per Transfer"),
-		settings.Int("P2P_MODE", &p.mode, settings.Between(0, 2), "0 measures one way and then both ways at once, 1 only one way, 2 only both.").
-			EchoEach("Running Uni + Bi transfers", "Running Unidirectional transfers", "Running Bidirectional transfers"))
-}
-
-func (p *pairwise) declareExecutor(s *Setup) {
-	s.gpuExecutor(&p.executor, "USE_GPU_DMA", "USE_GPU_TDM")
-	s.remoteRead(&p.remoteRead)
-}
-
-// subExecutorsOf is how many sub-executors a GPU has for a kind of executor.
-func subExecutorsOf(kind transfer.ExecutorKind, gpu *topology.GPU) int {
-	if kind == transfer.DMA {
-		return 1
-	}
-	return gpu.CUs
-}
-
-// A pass copies each pair one way, or both ways at once.
-type pass bool
-
-const oneWay, twoWay pass = false, true
-
-func (p pass) String() string {
-	if p == twoWay {
-		return "Bidirectional"
-	}
-	return "Unidirectional"
-}
-
-// arrows tag the rows of a pass: from the row to the column and, both ways, the reverse and their sum.
-func (p pass) arrows() []string {
-	if p == twoWay {
-		return []string{" ->", "<- ", "<->"}
-	}
-	return []string{" ->"}
-}
-
-func (p *pairwise) passes() []pass { return [][]pass{{oneWay, twoWay}, {oneWay}, {twoWay}}[p.mode] }
-
-func (p *pairwise) printTitle(b *Bench, pass pass) {
-	reads := "Local read / Remote write"
-	if p.remoteRead {
-		reads = "Remote read / Local write"
-	}
-	b.Printf("%s copy peak bandwidth GB/s [%s] (GPU-Executor: %s)\n", pass, reads, executorName(p.executor))
-}
 
 type p2p struct {
 	pairwise
@@ -94,16 +31,6 @@ func declareP2P(s *Setup) Program {
 		EchoEach("Showing compact info", "Showing detailed iteration info"))
 	p.declareExecutor(s)
 	return p.run
-}
-
-// hostDevices lists a memory on each NUMA node in use, then on each GPU.
-func (b *Bench) hostDevices(cpuKind, gpuKind transfer.MemoryKind, nodeCount, gpuCount *hostInt) ([]transfer.Memory, error) {
-	nodes, err := b.devices(nodeCount, "NUMA nodes")
-	if err != nil {
-		return nil, err
-	}
-	gpus, err := b.gpus(gpuCount, 0)
-	return slices.Concat(rankMajor(cpuKind, b.Ranks, nodes), rankMajor(gpuKind, b.Ranks, gpus)), err
 }
 
 func (p *p2p) run(b *Bench) error {
@@ -133,7 +60,7 @@ type p2pTable struct {
 
 func (t *p2pTable) measure() error {
 	t.printTitle(t.Bench, t.pass)
-	corner := map[bool]string{false: `SRC+EXE\DST`, true: `SRC\EXE+DST`}[t.remoteRead]
+	corner := either(t.remoteRead, `SRC\EXE+DST`, `SRC+EXE\DST`)
 	if t.pass == twoWay {
 		corner = `SRC\DST`
 	}
@@ -254,6 +181,6 @@ func (t *p2pTable) printAverages() {
 	}
 	t.summarize(summary...)
 	if !t.Display.CSV {
-		t.Printf("%25s%s\nAverages (During %6s):%s\n\n", "", headings, map[pass]string{oneWay: "UniDir", twoWay: "BiDir"}[t.pass], values)
+		t.Printf("%25s%s\nAverages (During %6s):%s\n\n", "", headings, either(t.pass == twoWay, "BiDir", "UniDir"), values)
 	}
 }

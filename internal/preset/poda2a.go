@@ -3,6 +3,7 @@ package preset
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"transferbench/internal/report"
@@ -50,9 +51,8 @@ func (p *podA2A) run(b *Bench) error {
 
 	p.printTitle(b, "IntraPod All-To-All")
 	for i, group := range groups {
-		_, sorted := sortedPositions(group)
 		var names []string
-		for _, m := range pick(places, sorted) {
+		for _, m := range pick(places, slices.Sorted(slices.Values(group))) {
 			names = append(names, fmt.Sprintf("R%d:G%d", m.Rank, m.Index))
 		}
 		b.Printf("A2A group %d: %s\n", i, strings.Join(names, ", "))
@@ -102,19 +102,6 @@ func (p *podA2A) printGroups(b *Bench, places []transfer.Memory, groups [][]int,
 		summary, copies = append(summary, m.deviceTotals(func(i int) string { return devicePath(members[i]) })...), rest
 	}
 	b.summarize(summary...)
-}
-
-// groupMatrix takes the figures of an all-to-all within a group off the front of values.
-// It returns them with their totals, the members in ascending order as the matrix has them, and the remaining values.
-func groupMatrix(group []int, diagonal bool, values figures) (m matrix, sorted []int, rest figures) {
-	positions, sorted := sortedPositions(group)
-	cells := allPairs(len(group), diagonal)
-	for i, cell := range cells {
-		cells[i] = pair{positions[cell.from], positions[cell.to]}
-	}
-	m = newMatrix(len(group), len(group))
-	rest = m.fill(cells, values)
-	return m.withTotals(), sorted, rest
 }
 
 // table puts all GPUs of a rank in one cell.

@@ -27,7 +27,7 @@ func declarePodP2P(s *Setup) Program {
 }
 
 func outputFormat(asMatrix *bool) settings.Var {
-	return settings.Flag("OUTPUT_FORMAT", asMatrix, "1 prints a matrix, 0 a row for each pair.").
+	return settings.Flag("OUTPUT_FORMAT", asMatrix, "1 prints a matrix, 0 a row for each pair.").PerRank().
 		EchoEach("Printing results in column format", "Printing results in full matrix format")
 }
 
@@ -98,30 +98,6 @@ func (p *podP2P) measure(b *Bench, places []transfer.Memory, rounds [][]pair, pa
 		}
 	}
 	return m, nil
-}
-
-// measure fills some cells with one test, if there are any.
-func (m matrix) measure(b *Bench, cells []pair, build func(pair) transfer.Transfer) error {
-	if len(cells) == 0 {
-		return nil
-	}
-	transfers := make([]transfer.Transfer, len(cells))
-	for i, cell := range cells {
-		transfers[i] = build(cell)
-	}
-	result, err := b.Measure(transfers...)
-	if err == nil {
-		m.fill(cells, bandwidths(result))
-	}
-	return err
-}
-
-func (m matrix) offDiagonal() figures {
-	var values figures
-	for i, row := range m {
-		values = append(append(values, row[:i]...), row[i+1:]...)
-	}
-	return values
 }
 
 // directions is the figure for each arrow of a pass.

@@ -1,8 +1,10 @@
 package preset
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -14,6 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"transferbench/internal/session"
+	"transferbench/pkg/collective"
 	"transferbench/pkg/coordinator"
 	"transferbench/pkg/transfer"
 )
@@ -257,5 +261,34 @@ func TestLimitsFileMustBeComplete(t *testing.T) {
 	} {
 		_, err := parseLimits(strings.Replace(builtInLimits, c.old, c.new, 1))
 		assert.ErrorContains(t, err, c.want)
+	}
+}
+
+func TestAHostThatIsStuckEndsItsSweep(t *testing.T) {
+	line := "CONTINUE_ON_ERROR=1 SWEEP_TEST_LIMIT=50 SWEEP_FILE=/dev/null rsweep"
+	output := execute(t, newCluster(t, ""), line, func(int) runFunc {
+		return func(test coordinator.Test) (*transfer.Result, error) {
+			result := pretend(test.Transfers)
+			result.Transfers[0].Failure = &transfer.Failure{Message: "no answer", Stuck: true}
+			return result, nil
+		}
+	})
+	assert.Contains(t, output, "error: test 1 (C0->C0->C0): no answer")
+}
+
+// BenchmarkLargeClusters times all but the measuring, on one rank.
+func BenchmarkLargeClusters(b *testing.B) {
+	for _, name := range []string{"nicp2p", "nica2a", "p2p", "a2a"} {
+		b.Run(name, func(b *testing.B) {
+			p, _ := Lookup(name)
+			runner := madeUp{newCluster(b, "ranks=64 nodes=2 gpus=8 nics=8"), func(test coordinator.Test) (*transfer.Result, error) {
+				return pretend(test.Transfers), nil
+			}}
+			for b.Loop() {
+				require.NoError(b, collective.Run(b.Context(), collective.Config{}, func(ctx context.Context, group *collective.Group) error {
+					return p.Run(ctx, session.New(group, runner, session.Config{Env: assignments(""), Out: io.Discard, Err: io.Discard}))
+				}))
+			}
+		})
 	}
 }

@@ -32,7 +32,7 @@ type plan struct {
 func (j *job) rehearse(visit func(*coordinator.Test)) plan {
 	p := plan{lanes: j.newLanes()}
 	runnable := map[*lane]bool{}
-	p.open = nil != drive(p.lanes, j.program, func(r round) error {
+	err := drive(p.lanes, j.program, func(r round) error {
 		if p.tests >= rehearsedTests || p.transfers >= rehearsedTransfers {
 			return errAbandoned
 		}
@@ -53,6 +53,7 @@ func (j *job) rehearse(visit func(*coordinator.Test)) plan {
 		}
 		return nil
 	})
+	p.open = err != nil
 	for _, l := range p.lanes {
 		if l.err == nil && !runnable[l] && l.wanted == nil {
 			l.err = l.refusal()

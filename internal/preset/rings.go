@@ -44,22 +44,6 @@ func (s *Setup) ringShape(gpus, size *hostInt, stride *int) {
 			Default("all").Echo("Building rings of size %v"))
 }
 
-// dealRings cuts the GPUs of all ranks into rings.
-func (b *Bench) dealRings(kind transfer.MemoryKind, count, size *hostInt, stride int) ([][]transfer.Memory, error) {
-	gpus, err := b.gpus(count, 1)
-	if err == nil && b.ranked() {
-		err = b.needOnePod()
-	}
-	if err != nil {
-		return nil, err
-	}
-	places := rankMajor(kind, b.Ranks, gpus)
-	if len(places)%size.value != 0 {
-		return nil, fmt.Errorf("%s=%d: must divide the %d GPUs of all ranks", size.name, size.value, len(places))
-	}
-	return deal(places, stride, len(places)/size.value), nil
-}
-
 func (p *rings) run(b *Bench) error {
 	rings, err := b.dealRings(p.memory, &p.gpus, &p.size, p.stride)
 	if err != nil {
@@ -70,13 +54,9 @@ func (p *rings) run(b *Bench) error {
 	b.Printf("[%d bytes per Transfer] [%s:%s] [MemType:%s] [NIC QueuePairs:%d] [#Ranks:%d]\n",
 		b.Bytes, executorName(p.kind), strings.ReplaceAll(settings.Join(counts), ",", "/"), p.memory.Name(), p.queuePairs, len(b.Ranks))
 	b.Printf("Running %d parallel ring(s) each of %d devices.  All numbers in GB/s:\n", len(rings), p.size.value)
-	result, err := b.Measure(transfers...)
+	result, err := b.measureOnce(transfers, p.details)
 	if err != nil {
 		return err
-	}
-	if p.details {
-		b.printTest(1, result)
-		b.Printf("\n")
 	}
 
 	// Each member of a ring has a figure for each path.

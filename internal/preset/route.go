@@ -1,11 +1,6 @@
 package preset
 
-import (
-	"cmp"
-	"slices"
-
-	"transferbench/pkg/transfer"
-)
+import "transferbench/pkg/transfer"
 
 // A copier builds transfers that differ only in where they go.
 type copier struct {
@@ -59,16 +54,6 @@ func rankMajor(kind transfer.MemoryKind, ranks []int, count int) []transfer.Memo
 		}
 	}
 	return places
-}
-
-// sortedPositions tells where each of some numbers stands when they are sorted, and returns them sorted.
-func sortedPositions(numbers []int) (positions, sorted []int) {
-	sorted = slices.SortedFunc(slices.Values(numbers), cmp.Compare)
-	positions = make([]int, len(numbers))
-	for i, number := range numbers {
-		positions[i], _ = slices.BinarySearch(sorted, number)
-	}
-	return positions, sorted
 }
 
 // pick returns the items at some positions.

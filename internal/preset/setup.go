@@ -68,7 +68,7 @@ func (n *hostInt) on(host *topology.Host) int {
 	return n.fallback(host)
 }
 
-// hostInt declares such an integer. Its default may also depend on variables declared before it.
+// hostInt declares such an integer. Its default may also depend on other variables.
 func (s *Setup) hostInt(name string, into *hostInt, valid settings.Range, fallback func(*topology.Host) int, help string) settings.Var {
 	*into = hostInt{name, fallback(s.host()), s.Given(name), fallback}
 	s.derive(func() { into.value = into.on(s.host()) })
@@ -93,7 +93,7 @@ func (s *Setup) nodeCount(into *hostInt) {
 func subExecutorRange() settings.Range { return settings.Between(1, transfer.MaxSubExecutors) }
 
 func (s *Setup) showDetails(into *bool) settings.Var {
-	return settings.Flag("SHOW_DETAILS", into, "Print the table of the test before the summary.").
+	return settings.Flag("SHOW_DETAILS", into, "Print the table of the test before the summary.").PerRank().
 		EchoEach("Hiding full Test details", "Showing full Test details")
 }
 

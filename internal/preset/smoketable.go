@@ -26,8 +26,8 @@ type smokeTable struct {
 	linked bool
 
 	marks map[mark]int
-	// log has an entry for each test that failed, and failures a line for each transfer.
-	log, failures []string
+	// log has an entry for each test that failed, and numbered a line for each transfer.
+	log, numbered []string
 }
 
 // A smokeCell is one test number and executor, for some of the GPUs.
@@ -152,7 +152,7 @@ func (t *smokeTable) try(cell smokeCell, bytes int64) (mark, error) {
 			t.log = append(t.log, fmt.Sprintf("[%d] Test %d | %s | numBytes=%d\n  ERROR: %s\n\n",
 				len(t.log)+1, cell.number, transfer.FormatLine(transfers), bytes, strings.Join(failures, "\n  ERROR: ")))
 			for _, failure := range failures {
-				t.failures = append(t.failures, fmt.Sprintf("test %02d at %d bytes %s", cell.number, bytes, failure))
+				t.numbered = append(t.numbered, fmt.Sprintf("test %02d at %d bytes %s", cell.number, bytes, failure))
 			}
 			m, finding.Outcome, finding.Advice = failMark, record.Fail, failures[0]
 		}

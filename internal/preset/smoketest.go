@@ -120,7 +120,7 @@ func (p *smoketest) run(b *Bench) error {
 		return err
 	}
 	// The warnings of tests are about figures, of which none is shown, and their errors number them otherwise.
-	b.warnings, b.errors = nil, t.failures
+	b.warnings, b.failures = nil, t.numbered
 	if b.ranked() && !p.testsGiven {
 		b.Warn("With several ranks, only tests 1-4 and 9-12 run unless TEST_LIST says otherwise")
 	}

@@ -1,32 +1,26 @@
 package preset
 
 import (
-	"fmt"
 	"iter"
 	"math"
 	"math/rand/v2"
-	"os"
 	"slices"
-	"strconv"
-	"syscall"
 	"time"
 
 	"transferbench/pkg/settings"
-	"transferbench/pkg/transfer"
 )
 
 type sweep struct {
 	candidates
-	sets                 func(candidates int, sizes span, random *rand.Rand) iter.Seq[[]int]
-	keepGoing, anyBytes  bool
-	file                 string
-	sizes                span
-	seed                 int64
-	testLimit, timeLimit int
+	shuffled, keepGoing, anyBytes bool
+	file                          string
+	sizes                         span
+	seed                          int64
+	testLimit, timeLimit          int
 }
 
 // orderedSets yields every set of each size.
-func orderedSets(candidates int, sizes span, _ *rand.Rand) iter.Seq[[]int] {
+func orderedSets(candidates int, sizes span) iter.Seq[[]int] {
 	return func(yield func([]int) bool) {
 		for size := sizes.first; size <= sizes.last; size++ {
 			for set := range subsets(candidates, size) {
@@ -54,18 +48,20 @@ func randomSets(candidates int, sizes span, random *rand.Rand) iter.Seq[[]int] {
 	}
 }
 
-func declareSweep(sets func(int, span, *rand.Rand) iter.Seq[[]int]) func(*Setup) Program {
-	return func(s *Setup) Program {
-		p := &sweep{
-			candidates: candidates{threads: 4, blocks: 4, sources: "CG", executors: "CDG", destinations: "CG", hops: span{0, -1}},
-			sets:       sets, file: "/tmp/lastSweep.cfg", sizes: span{1, 24}, seed: s.started.Unix(),
-		}
-		p.declare(s)
-		return p.run
-	}
-}
+func declareSweep(s *Setup) Program  { return newSweep(s, false).run }
+func declareRSweep(s *Setup) Program { return newSweep(s, true).run }
 
-func (p *sweep) declare(s *Setup) {
+func newSweep(s *Setup, shuffled bool) *sweep {
+	p := &sweep{
+		candidates: candidates{threads: 4, blocks: 4, sources: "CG", executors: "CDG", destinations: "CG", hops: span{0, -1}},
+		shuffled:   shuffled, file: "/tmp/lastSweep.cfg", sizes: span{1, 24},
+	}
+	s.derive(func() {
+		// A seed that changes nothing would only keep two runs from being compared.
+		if !s.Given("SWEEP_SEED") && (p.shuffled || p.anyBytes) {
+			p.seed = s.started.Unix()
+		}
+	})
 	s.add(settings.Flag("CONTINUE_ON_ERROR", &p.keepGoing, "Go on after a test that fails, as `--keep-going` does.").
 		EchoEach("Stop after first error", "Continue on mismatch error"))
 	s.nodeCount(&p.nodes)
@@ -79,12 +75,13 @@ func (p *sweep) declare(s *Setup) {
 		settings.Int("SWEEP_MIN", &p.sizes.first, settings.AtLeast(1), "The fewest transfers of a test."),
 		settings.Flag("SWEEP_RAND_BYTES", &p.anyBytes, "Give each transfer a random size, up to the one given.").
 			EchoEach("Using constant number of bytes per Transfer", "Using random number of bytes per Transfer"),
-		settings.Int("SWEEP_SEED", &p.seed, settings.Any(), "The seed of all random choices.").Default("the time").Echo("Random seed set to %v"),
+		settings.Int("SWEEP_SEED", &p.seed, settings.Any(), "The seed of all random choices.").Default("the time, if there are any").Echo("Random seed set to %v"),
 		letters("SWEEP_SRC", &p.sources, memoryLetters, "The kinds of source memory; N is none."),
 		settings.Int("SWEEP_TEST_LIMIT", &p.testLimit, settings.AtLeast(0), "Stop after this many tests; 0 is no limit."),
 		settings.Int("SWEEP_TIME_LIMIT", &p.timeLimit, settings.Between(0, math.MaxInt32), "Stop after this many seconds; 0 is no limit."),
 		settings.Int("SWEEP_XGMI_MAX", &p.hops.last, settings.AtLeast(-1), "The most XGMI hops of a transfer; -1 is no limit."),
 		settings.Int("SWEEP_XGMI_MIN", &p.hops.first, settings.AtLeast(0), "The fewest XGMI hops of a transfer."))
+	return p
 }
 
 func (p *sweep) run(b *Bench) error {
@@ -107,9 +104,13 @@ func (p *sweep) run(b *Bench) error {
 	defer replay.close()
 
 	random, number := rand.New(rand.NewPCG(uint64(p.seed), 0)), 0
+	sets := orderedSets(len(candidates), sizes)
+	if p.shuffled {
+		sets = randomSets(len(candidates), sizes, random)
+	}
 	var slowest figure
 	defer func() { b.summarize(slowest.named("slowest", b.hostPath())) }()
-	for set := range p.sets(len(candidates), sizes, random) {
+	for set := range sets {
 		transfers := pick(candidates, set)
 		for i := 0; i < len(transfers) && p.anyBytes; i++ {
 			transfers[i].Bytes = 4 * (1 + random.Int64N(b.Bytes/4))
@@ -134,47 +135,4 @@ func (p *sweep) run(b *Bench) error {
 	}
 	b.Printf("Sweep complete\n")
 	return nil
-}
-
-// A replay is a configuration file that holds each test before it runs, in case the test brings the host down.
-// The sweep matters more than its replay, so a file that cannot be written is only a warning.
-type replay struct {
-	bench *Bench
-	file  *os.File
-}
-
-func openReplay(b *Bench, path string) *replay {
-	r := &replay{bench: b}
-	if !b.writesFiles {
-		return r
-	}
-	if b.ranked() {
-		path += ".R" + strconv.Itoa(b.rank())
-	}
-	// The default is in a folder that anyone can write to, so it may have been made a link or a pipe.
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0o644)
-	if r.file = file; r.check(err) {
-		b.Printf("Sweep configuration saved to: %s\n", path)
-	}
-	return r
-}
-
-func (r *replay) add(number int, transfers []transfer.Transfer) {
-	if r.file != nil {
-		_, err := fmt.Fprintf(r.file, "# Test %d\n%s\n", number, transfer.FormatLine(transfers))
-		r.check(err)
-	}
-}
-
-func (r *replay) close() {
-	if r.file != nil {
-		r.check(r.file.Close())
-	}
-}
-
-func (r *replay) check(err error) bool {
-	if err != nil {
-		r.bench.Warn("The sweep is not being saved to SWEEP_FILE: %v", err)
-	}
-	return err == nil
 }

@@ -14,13 +14,16 @@ func deviceLabel(m transfer.Memory) string {
 
 func rankLabel(rank int) string { return fmt.Sprintf(" Rank %02d ", rank) }
 
-// corner says which side of a matrix executes.
-func corner(remoteRead bool) string {
-	if remoteRead {
-		return `SRC\DST+EXE`
+// either is the first text if a flag is set, and else the second.
+func either(flag bool, set, unset string) string {
+	if flag {
+		return set
 	}
-	return `SRC+EXE\DST`
+	return unset
 }
+
+// corner says which side of a matrix executes.
+func corner(remoteRead bool) string { return either(remoteRead, `SRC\DST+EXE`, `SRC+EXE\DST`) }
 
 // startsRank reports whether a place is the first of its rank, in a list that is sorted by rank.
 func startsRank(places []transfer.Memory, i int) bool {

@@ -44,7 +44,7 @@ func (t timing) figure(result *transfer.Result) figure {
 			highest = max(highest, result.Executors[i].GBps())
 		}
 	default:
-		highest = bandwidths(result).max().gbps
+		highest = bandwidths(result).max().value
 	}
 	return whole(result, gbps(highest))
 }

@@ -168,6 +168,8 @@ func (s *Session) Configure(ctx context.Context, heading string, own ...settings
 // recorded is the value of each variable that can change a figure.
 func (s *Session) recorded(own []settings.Var) map[string]string {
 	values := map[string]string{}
+	// Those of a preset that may differ between ranks only choose what is shown.
+	own = slices.DeleteFunc(slices.Clone(own), func(v settings.Var) bool { return v.Local })
 	for _, v := range slices.Concat(s.Options.Variables(), own) {
 		values[v.Name] = v.Value()
 	}
