@@ -2,10 +2,12 @@ package main
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -97,4 +99,24 @@ func TestSeveralRanksAsClusterSuitesReadThem(t *testing.T) {
 func TestNICTableAsDiscoveryScriptsReadIt(t *testing.T) {
 	output := runHealthy(t, []string{"TB_NIC_TRANSPORT=tcp", "TB_NIC_FILTER=tcp:lo"})
 	assert.Regexp(t, `(?m)^ NIC \| Device Name \| Active \| PCIe Bus ID +\| NUMA \| Closest GPU\(s\) \|.*\n[-+]+\n 0 +\| tcp:lo +\| Yes +\|[^|]*\| -?\d+ +\| [\d,]* +\|`, output)
+}
+
+func TestAQuarterOfAMillionTestsAreCheckedAndThenStreamed(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "long.cfg")
+	tests := strings.Repeat("-1 (C0C0->C0->C0 1 4096)\n", 250_000)
+	line := []string{testenv.Binary(t), path, "16"}
+
+	require.NoError(t, os.WriteFile(path, []byte(tests+"1 1 (C0->C0->C999)\n"), 0o644))
+	p := testenv.Start(t, nil, line)
+	assert.Equal(t, 1, p.Status())
+	assert.Contains(t, p.Output(), "long.cfg:250001:6: ")
+	assert.NotContains(t, p.Output(), "Test 1:")
+
+	require.NoError(t, os.WriteFile(path, []byte(tests), 0o644))
+	var command *exec.Cmd
+	p = testenv.Start(t, nil, line, func(c *exec.Cmd) { command = c })
+	p.Await("\nTest 100:\n")
+	p.Signal(syscall.SIGINT)
+	assert.Equal(t, statusSignal+int(syscall.SIGINT), p.Status())
+	assert.Less(t, command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss, int64(200<<10), "KiB")
 }

@@ -134,7 +134,7 @@ func TestErrorsPanicsAndFaultsComeBack(t *testing.T) {
 		{Run: func(context.Context) error { return failure }},
 		{Run: func(context.Context) error { panic("bad index") }},
 		{Run: func(context.Context) error {
-			(&Mover{Sources: []uintptr{1 << 20}}).Move(0, 256)
+			(&Mover{Sources: []uintptr{1 << 13}}).Move(0, 256)
 			return nil
 		}},
 	})

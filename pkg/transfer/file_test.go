@@ -74,3 +74,16 @@ func BenchmarkScanner(b *testing.B) {
 		require.NoError(b, err)
 	}
 }
+
+// However a file arrives, it has the same lines and the same error.
+func FuzzScanner(f *testing.F) {
+	for _, seed := range []string{"## a\r\n1 1 C0 C0 C0\r\r\n0", "\xff\xfe1\x00\n\x00", "\ufeff1 1 C0→C0→C0\n\x00"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		whole, errWhole := scan(strings.NewReader(text))
+		pieces, errPieces := scan(iotest.OneByteReader(strings.NewReader(text)))
+		require.Equal(t, whole, pieces)
+		require.Equal(t, errWhole, errPieces)
+	})
+}
