@@ -8,14 +8,14 @@ RACE_PACKAGES := ./pkg/collective ./pkg/coordinator ./pkg/nic ./pkg/pod ./intern
 .PHONY: test test-packages test-race smoke lint test-gpu gpu-tests
 
 test: test-packages build fake-rocm ## Install what the tests lack, run them, then run the binary on one rank and on three
-	go test -timeout 30m ./...
+	go test -count=1 -timeout 30m ./...
 	$(MAKE) test-race smoke
 
 test-packages:
 	scripts/install-packages
 
 test-race:
-	go test -race -short -timeout 30m $(RACE_PACKAGES)
+	go test -count=1 -race -short -timeout 30m $(RACE_PACKAGES)
 
 smoke: build
 	@mkdir -p build

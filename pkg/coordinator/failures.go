@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"transferbench/internal/executor"
+	"transferbench/internal/guard"
 	"transferbench/internal/memory"
 	"transferbench/pkg/collective"
 	"transferbench/pkg/transfer"
@@ -24,7 +25,13 @@ type blame struct {
 
 // step is a collective step of watched work.
 func (a *attempt) step(ctx context.Context, stage collective.Stage, work func(context.Context) error) error {
-	return a.exchange(ctx, stage, func(ctx context.Context) error { return a.watched(ctx, work) })
+	return a.exchange(ctx, stage, func(ctx context.Context) error {
+		// Without a driver to get stuck in, the hop to another goroutine would only double the cost of a small test.
+		if a.runtime == nil && !a.connects && a.guard.Abandoned() == nil {
+			return guard.Recover(func() error { return work(guard.With(ctx, a.guard)) })
+		}
+		return a.watched(ctx, work)
+	})
 }
 
 // exchange is a collective step in which, with KeepGoing, failures of transfers are data.
