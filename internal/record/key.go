@@ -39,6 +39,9 @@ func (c *Cell) Work() string {
 	return c.Key
 }
 
+// IsRepeat reports whether the run had already measured just this.
+func (c *Cell) IsRepeat() bool { return strings.Contains(c.Key, " #") }
+
 func joinWords(parts ...string) string {
 	words := make([]string, 0, 4)
 	for _, part := range parts {

@@ -100,6 +100,7 @@ func TestPlacesOfPaths(t *testing.T) {
 		{record.Cell{Path: "N->R1C0->R1H0R1C0"}, "N->C*->H*C*", "node01 CPU 0", record.WithinDevice},
 		{record.Cell{Path: "R0C0->R0N1B.0->R1C1", NICs: nics}, "C*->N*->C*",
 			"node00 CPU 0 -> NIC 1 mlx5_1 (0000:19:00.0) -> node01 NIC 0 mlx5_0 (0000:09:00.0) -> CPU 1", record.AcrossRanks},
+		{record.Cell{Path: "N->R0C0->R0C0+N->R0G1->R0C0"}, "N->C*->C*+N->G*->C*", "node00 CPU 0 -> GPU 1 (0000:15:00.0)", record.WithinHost},
 		{record.Cell{Path: "R1T0"}, "T*", "node01 GPU 0 (0000:05:00.0)", record.WithinDevice},
 		{record.Cell{Path: "R1"}, "", "node01", record.WithinDevice},
 		{record.Cell{Path: "R7G9->R7G9->N"}, "G*->G*->N", "rank 7 GPU 9", record.WithinDevice},

@@ -58,13 +58,17 @@ func number(digits string) int {
 	return n
 }
 
-// executorRank is the rank that does the work of a route, or that of a device.
-func executorRank(path string) int {
+// executorOf returns the executor of a route. A device is its own.
+func executorOf(path string) string {
 	if _, rest, isRoute := strings.Cut(path, "->"); isRoute {
-		path = rest
+		path, _, _ = strings.Cut(rest, "->")
 	}
-	path = strings.TrimPrefix(path, "R")
-	return number(path[:endOfNumber(path, 0)])
+	return path
+}
+
+func executorRank(path string) int {
+	executor := strings.TrimPrefix(executorOf(path), "R")
+	return number(executor[:endOfNumber(executor, 0)])
 }
 
 // ReplaceRanks rewrites each rank of a path or key, its R included.
@@ -125,13 +129,16 @@ func (c *Cell) Places() []Place {
 	return distinct
 }
 
-// Ends returns the two parts whose link a figure measures: the NICs, or else the first and last part of its path.
-// A figure of the whole run has none.
+// Ends returns the two parts whose link a figure measures: the NICs, the executors of a ping-pong,
+// or else the first and last part of its path. A figure of the whole run has none.
 func (c *Cell) Ends() (from, to Place, ok bool) {
 	if c.NICs != nil {
 		return c.NICs[0], c.NICs[1], true
 	}
-	path, _, _ := strings.Cut(c.Path, "+")
+	path := c.Path
+	if out, back, isPingPong := strings.Cut(path, "+"); isPingPong {
+		path = executorOf(out) + executorOf(back)
+	}
 	places := Places(path)
 	if len(places) == 0 {
 		return from, to, false
@@ -160,16 +167,15 @@ func (c *Cell) Reach() Reach {
 	return WithinHost
 }
 
-// Shape is the cell's path without ranks, and with a star for each index: G*->D*->C*. Of a ping-pong, it is the way out.
+// Shape is the cell's path without ranks, and with a star for each index: G*->D*->C*.
 func (c *Cell) Shape() string {
-	path, _, _ := strings.Cut(c.Path, "+")
-	shape := make([]byte, 0, 16)
+	path, shape := c.Path, make([]byte, 0, 16)
 	for i := 0; i < len(path); i++ {
 		switch {
 		case strings.HasPrefix(path[i:], "->"):
 			shape = append(shape, "->"...)
-		case path[i] == 'N' && (i == 0 || path[i-1] == '>'):
-			shape = append(shape, 'N')
+		case path[i] == '+', path[i] == 'N' && (i == 0 || path[i-1] == '>' || path[i-1] == '+'):
+			shape = append(shape, path[i])
 		case path[i] == 'R':
 			if letter := endOfNumber(path, i+1); letter > i+1 && letter < len(path) {
 				shape, i = append(shape, path[letter], '*'), letter

@@ -6,7 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
+	"runtime"
+	"sync"
 
 	"github.com/segmentio/encoding/json"
 )
@@ -37,19 +40,24 @@ func Read(name string, r io.Reader) (*Result, error) {
 	case start[0] != '{':
 		return nil, fmt.Errorf("%s: %w", name, errNotResult)
 	}
-	result := &Result{Name: name}
-	lines := bufio.NewScanner(buffer)
+	result, lines := &Result{Name: name}, bufio.NewScanner(buffer)
 	lines.Buffer(make([]byte, 1<<16), maxLineBytes)
-	for number := 1; lines.Scan(); number++ {
-		record, err := decode(lines.Bytes())
-		_, isRun := record.(Run)
-		switch {
+	number, damage := 0, error(nil)
+	for line := range decodeLines(lines) {
+		if damage != nil {
+			return nil, fmt.Errorf("%s:%d: %w", name, number, damage)
+		}
+		number++
+		var err error
+		switch _, isRun := line.record.(Run); {
 		case number == 1 && !isRun:
 			err = errNotResult
-		case err == nil && record != nil:
-			err = result.Add(record)
-		case err != nil && result.End == nil && !lines.Scan():
-			err = nil // the run was killed, or the disk filled, within its last line
+		case line.err != nil && result.End == nil:
+			damage = line.err // forgiven in the last line, where a run was killed or the disk filled
+		case line.err != nil:
+			err = line.err
+		case line.record != nil:
+			err = result.Add(line.record)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s:%d: %w", name, number, err)
@@ -61,10 +69,52 @@ func Read(name string, r io.Reader) (*Result, error) {
 	return result, nil
 }
 
+type decoded struct {
+	record Record
+	err    error
+}
+
+// decodeLines yields the lines in order. It decodes a few megabytes at a time on all cores, since that is most of the work.
+func decodeLines(lines *bufio.Scanner) iter.Seq[decoded] {
+	const batchBytes = 4 << 20
+	return func(yield func(decoded) bool) {
+		var text []byte
+		for more := true; more; {
+			var batch [][]byte
+			for text = text[:0]; len(text)+len(batch) < batchBytes && more; {
+				if more = lines.Scan(); more {
+					text = append(text, lines.Bytes()...)
+					batch = append(batch, text[len(text)-len(lines.Bytes()):])
+				}
+			}
+			for _, line := range decodeBatch(batch) {
+				if !yield(line) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func decodeBatch(lines [][]byte) []decoded {
+	records, workers := make([]decoded, len(lines)), runtime.GOMAXPROCS(0)
+	var group sync.WaitGroup
+	for worker := range workers {
+		group.Go(func() {
+			for i := worker * len(lines) / workers; i < (worker+1)*len(lines)/workers; i++ {
+				records[i].record, records[i].err = decode(lines[i])
+			}
+		})
+	}
+	group.Wait()
+	return records
+}
+
 // decode returns no record for a blank line, an interim report, or a type that a later release added.
 func decode(line []byte) (Record, error) {
 	if bytes.HasPrefix(line, []byte(`{"type":"test",`)) { // nearly every line, and so parsed only once
-		return decodeAs[Test](line)
+		// The decoder would start each list with room for ten.
+		return decodeInto(line, Test{Transfers: make([]Transfer, 0, 1), Executors: make([]Executor, 0, 1)})
 	}
 	if len(bytes.TrimSpace(line)) == 0 {
 		return nil, nil
@@ -77,23 +127,22 @@ func decode(line []byte) (Record, error) {
 	}
 	switch head.Type {
 	case Run{}.Type():
-		return decodeAs[Run](line)
+		return decodeInto(line, Run{})
 	case Settings{}.Type():
-		return decodeAs[Settings](line)
+		return decodeInto(line, Settings{})
 	case Test{}.Type():
-		return decodeAs[Test](line)
+		return decodeInto(line, Test{})
 	case Summary{}.Type():
-		return decodeAs[Summary](line)
+		return decodeInto(line, Summary{})
 	case Finding{}.Type():
-		return decodeAs[Finding](line)
+		return decodeInto(line, Finding{})
 	case End{}.Type():
-		return decodeAs[End](line)
+		return decodeInto(line, End{})
 	}
 	return nil, nil
 }
 
-func decodeAs[T Record](line []byte) (Record, error) {
-	var record T
+func decodeInto[T Record](line []byte, record T) (Record, error) {
 	if err := json.Unmarshal(line, &record); err != nil {
 		return nil, err
 	}

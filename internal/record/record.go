@@ -266,9 +266,12 @@ func (n *Number) UnmarshalJSON(text []byte) error {
 	return err
 }
 
-// positive keeps a time or bandwidth that did not happen from reading as 0.
-func positive(value float64) Number {
-	if value > 0 {
+// isPlausible holds of any time or bandwidth that a clock can have measured. Ratios of such numbers stay finite.
+func isPlausible(value float64) bool { return 1e-18 < value && value < 1e18 }
+
+// measured keeps a time or bandwidth that did not happen from reading as 0.
+func measured(value float64) Number {
+	if isPlausible(value) {
 		return Number(value)
 	}
 	return Missing()

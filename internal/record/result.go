@@ -36,7 +36,7 @@ type Kind string
 const (
 	OfTransfer  Kind = "transfer"
 	OfExecutor  Kind = "executor"
-	OfAggregate Kind = "aggregate"
+	OfAggregate Kind = "test aggregate"
 	OfSummary   Kind = "summary"
 	OfProbe     Kind = "probe"
 )
@@ -75,6 +75,9 @@ type Trust struct {
 	Validation transfer.Validation
 	Doubts     []string
 }
+
+// IsMeasurement reports whether the cell was measured on its own, and is not made up of others.
+func (c *Cell) IsMeasurement() bool { return c.Kind == OfTransfer || c.Kind == OfProbe }
 
 // Unvalidated reports whether the cell is a bandwidth whose bytes are not known to have arrived.
 func (c *Cell) Unvalidated() bool {
@@ -186,7 +189,7 @@ func transferCell(t *Transfer, test *Test) *Cell {
 	}
 	cell.SubExecutors, cell.Trust, cell.Latency = t.SubExecutors, Trust{t.Validation, t.Doubts}, t.Latency
 	if strings.Contains(t.Path, "+") {
-		cell.Unit, cell.Value, cell.Samples = Nanoseconds, positive(float64(t.MeanNs)), newSpread(t.SamplesNs)
+		cell.Unit, cell.Value, cell.Samples = Nanoseconds, measured(float64(t.MeanNs)), newSpread(t.SamplesNs)
 	}
 	if t.Far != "" {
 		if ends := Places(t.Device + t.Far); len(ends) == 2 {
@@ -202,7 +205,7 @@ func transferCell(t *Transfer, test *Test) *Cell {
 func bandwidthCell(kind Kind, key, path string, t *Timing, test *Test) *Cell {
 	return &Cell{
 		Key: key, Kind: kind, Name: string(kind), Path: path, Test: test.Number, Options: test.Options, Bytes: t.Bytes,
-		Unit: GBps, Value: positive(float64(t.GBps)), Samples: newSpread(t.SamplesNs).bandwidth(t.Bytes),
+		Unit: GBps, Value: measured(float64(t.GBps)), Samples: newSpread(t.SamplesNs).bandwidth(t.Bytes),
 	}
 }
 
@@ -216,6 +219,11 @@ func (r *Result) figureCell(f *Figure) *Cell {
 		cell.Trust = Trust{cmp.Or(f.Validation, r.trust.Validation), slices.Concat(f.Doubts, r.trust.Doubts)}
 	}
 	return cell
+}
+
+// Measurements returns the cells that were measured on their own.
+func (r *Result) Measurements() []*Cell {
+	return slices.DeleteFunc(slices.Clone(r.Cells), func(c *Cell) bool { return !c.IsMeasurement() })
 }
 
 // Failures returns the errors that kept the run from measuring, which missed limits did not.

@@ -12,10 +12,10 @@ type Spread struct {
 	Min, Q1, Median, Q3, Max float64
 }
 
-// newSpread leaves out samples that are not positive, which no clock can have measured.
+// newSpread leaves out samples that no clock can have measured.
 func newSpread(samples []float64) Spread {
 	sorted := append(make([]float64, 0, 32), samples...)
-	sorted = slices.DeleteFunc(sorted, func(sample float64) bool { return sample <= 0 })
+	sorted = slices.DeleteFunc(sorted, func(sample float64) bool { return !isPlausible(sample) })
 	if len(sorted) == 0 {
 		return Spread{}
 	}

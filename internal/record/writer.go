@@ -133,7 +133,7 @@ func newTest(number int, options string, result *transfer.Result, keys repeats) 
 		test.Transfers[i] = t
 	}
 	for i, e := range result.Executors {
-		executor := Executor{Device: formatDevice(e.Device), Timing: newTiming(e.Timing), SumGBps: positive(e.SumGBps), Transfers: e.Transfers}
+		executor := Executor{Device: formatDevice(e.Device), Timing: newTiming(e.Timing), SumGBps: measured(e.SumGBps), Transfers: e.Transfers}
 		if len(e.Transfers) == 1 {
 			executor.Key = "executor " + test.Transfers[e.Transfers[0]].Key
 		} else {
@@ -169,7 +169,7 @@ func newTiming(t transfer.Timing) Timing {
 	if t.SamplesNs == nil {
 		t.SamplesNs = []float64{}
 	}
-	return Timing{t.Bytes, positive(t.GBps()), positive(t.MeanNs), t.SamplesNs}
+	return Timing{t.Bytes, measured(t.GBps()), measured(t.MeanNs), t.SamplesNs}
 }
 
 func formatDevice(d transfer.Device) string {

@@ -38,8 +38,8 @@ func CommonPart(run *record.Run, cells []*record.Cell) (part record.Part, n int)
 	return record.Part{}, 0
 }
 
-// blame is a note on the part that the figures which fell short have in common, if there is one.
-func (v *Verdict) blame() []string {
+// blame ends a headline with the part that the figures which fell short have in common, if there is one.
+func (v *Verdict) blame() string {
 	var cells []*record.Cell
 	for i := range v.Rows {
 		if row := &v.Rows[i]; row.Cell != nil && (row.Label == Regression || row.Label == Missed) {
@@ -48,7 +48,7 @@ func (v *Verdict) blame() []string {
 	}
 	part, n := CommonPart(&v.Result.Run, cells)
 	if n == 0 {
-		return nil
+		return ""
 	}
-	return []string{fmt.Sprintf("%s is in %d of the %d figures that fall short.", part, n, len(cells))}
+	return fmt.Sprintf("; %s is in %d", part, n)
 }

@@ -104,7 +104,7 @@ func Check(limits *Limits, result *record.Result) *Verdict {
 	} else if skipped > 0 {
 		v.Notes = append(v.Notes, "Skipped "+Plural(skipped, "limit")+" for other presets or GPUs.")
 	}
-	if v.Notes = append(v.Notes, v.blame()...); limits.Note != "" {
+	if limits.Note != "" {
 		v.Notes = append(v.Notes, limits.Note)
 	}
 	return v.conclude(Plural(len(v.Rows), "limit") + " met")

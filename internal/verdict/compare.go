@@ -48,7 +48,7 @@ func NewComparison(result *record.Result) *Comparison {
 
 // isCompared leaves out figures that only restate others.
 func isCompared(cell *record.Cell) bool {
-	return cell.Kind == record.OfTransfer || cell.Kind == record.OfExecutor || cell.Kind == record.OfProbe
+	return cell.IsMeasurement() || cell.Kind == record.OfExecutor
 }
 
 // Related reports whether another run did any of the same work. It may have done so in other company:

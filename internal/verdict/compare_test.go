@@ -152,9 +152,8 @@ func TestALossThatAllShareShowsThroughNoise(t *testing.T) {
 func TestWorstComesFirstAndTheCommonPartIsNamed(t *testing.T) {
 	touches := func(t *transfer.Transfer) bool { return t.Sources[0].Index == 6 || t.Destinations[0].Index == 6 }
 	v := compare(t, usual, 5, allToAll(), slowed(slowed(allToAll(), 0.8, touches), 0.5, is(Copy(0, 2, 6))))
-	assert.Equal(t, "14 regressions", v.Headline)
+	assert.Equal(t, "14 regressions; node00 GPU 6 (0000:65:00.0) is in 14", v.Headline)
 	assert.InDelta(t, -0.6, float64(v.Rows[0].Change()), 0.02)
-	assert.Contains(t, v.Notes, "node00 GPU 6 (0000:65:00.0) is in 14 of the 14 figures that fall short.")
 }
 
 func TestLatencyIsJudgedTheRightWayRound(t *testing.T) {

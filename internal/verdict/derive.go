@@ -9,7 +9,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/BurntSushi/toml"
 
@@ -51,8 +50,8 @@ func (d *Derivation) Add(result *record.Result) error {
 	}
 	d.presets[result.Run.Preset] = true
 	d.count(&result.Run)
-	for _, cell := range result.Cells {
-		if cell.Kind != record.OfTransfer && cell.Kind != record.OfProbe || !isBandwidth(cell) && !isLatency(cell) {
+	for _, cell := range result.Measurements() {
+		if cell.Value <= 0 || !isBandwidth(cell) && !isLatency(cell) {
 			continue
 		}
 		if cell.Unvalidated() {
@@ -94,7 +93,7 @@ func (d *Derivation) addCell(run *record.Run, cell *record.Cell) {
 	if d.worst[c] == nil {
 		d.classes, d.worst[c] = append(d.classes, c), map[string]float64{}
 	}
-	path, _, _ := strings.Cut(record.Unranked(cell.Path), "+")
+	path := record.Unranked(cell.Path)
 	if so, seen := d.worst[c][path]; !seen || isWorse(float64(cell.Value), so, c.unit) {
 		d.worst[c][path] = float64(cell.Value)
 	}

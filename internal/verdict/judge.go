@@ -100,11 +100,10 @@ func (t *track) judge(noise, threshold float64) Row {
 
 // judgeTogether finds a loss that all figures share, but that is within the noise of each.
 func judgeTogether(tracks []*track, baselines int, threshold float64) []Row {
-	var costs []float64 // of each baseline, then of the result
-	n := 0.0
+	costs, n := make([]float64, baselines+1), 0.0 // of each baseline, then of the result
 	for _, t := range tracks {
 		if len(t.before) == baselines {
-			costs, n = slices.Grow(costs, baselines+1)[:baselines+1], n+1
+			n++
 			for run, o := range t.before {
 				costs[run] += o.cost
 			}
@@ -154,7 +153,6 @@ func (c *Comparison) explain(v *Verdict, policy Policy) (notes []string) {
 	}
 	notes = append(notes, fmt.Sprintf("Medians of %s against %s. The threshold of %.3g%% and the noise allow a loss of %.1f%% in a typical one, %.1f%% in the noisiest.",
 		Plural(len(allowed), "measurement"), Plural(c.baselines, "baseline"), 100*policy.Threshold, record.Median(allowed), slices.Max(allowed)))
-	notes = append(notes, v.blame()...)
 	if c.baselines < fewBaselines && v.Count(Regression) > 0 {
 		notes = append(notes, "Runs often differ by more than the samples within one. Five baselines show how much.")
 	}

@@ -22,6 +22,8 @@ import (
 const (
 	maxLimitsBytes = 4 << 20
 	maxRules       = 10000
+	maxLineBytes   = 4096
+	maxNesting     = 100
 )
 
 // Limits is what a machine must achieve: the content of a limits file.
@@ -95,8 +97,21 @@ func ParseLimits(name string, r io.Reader) (*Limits, error) {
 	case len(text) > maxLimitsBytes:
 		return nil, fmt.Errorf("%s: a limits file may have at most %d MiB", name, maxLimitsBytes>>20)
 	}
+	return decodeLimits(name, plainTOML(string(text)))
+}
+
+func decodeLimits(name, text string) (*Limits, error) {
+	// The decoder recurses into brackets, and takes quadratic time over a dotted key.
+	number, depth := 0, 0
+	for line := range strings.Lines(text) {
+		number++
+		depth += strings.Count(line, "[") + strings.Count(line, "{") - strings.Count(line, "]") - strings.Count(line, "}")
+		if depth = max(depth, 0); len(line) > maxLineBytes || depth > maxNesting {
+			return nil, fmt.Errorf("%s:%d: a line may have at most %d bytes, and lie within %d brackets", name, number, maxLineBytes, maxNesting)
+		}
+	}
 	var limits Limits
-	meta, err := toml.Decode(plainTOML(string(text)), &limits)
+	meta, err := toml.Decode(text, &limits)
 	if syntax, ok := errors.AsType[toml.ParseError](err); ok {
 		return nil, fmt.Errorf("%s:%d: %s", name, syntax.Position.Line, strings.TrimPrefix(syntax.LastKey+": "+syntax.Message, ": "))
 	}

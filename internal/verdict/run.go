@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"transferbench/internal/record"
@@ -13,11 +14,13 @@ func OfRun(result *record.Result) *Verdict {
 	for i := range result.Findings {
 		v.Rows = append(v.Rows, findingRow(&result.Findings[i]))
 	}
-	checks, figures, unvalidated := v.Count(OK), 0, 0
-	for _, cell := range result.Cells {
-		if cell.Kind != record.OfTransfer && cell.Kind != record.OfProbe {
-			continue
-		}
+	cells := result.Measurements()
+	if len(cells) == 0 {
+		cells = result.Cells // a preset may have only a summary
+	}
+	checks, unvalidated := v.Count(OK), 0
+	v.Rows = slices.Grow(v.Rows, len(cells))
+	for _, cell := range cells {
 		row := Row{Outcome: Pass, Label: OK, Name: cell.Key, Cell: cell, Unit: cell.Unit, Measured: cell.Value, Expected: record.Missing()}
 		switch {
 		case !cell.Value.Known() && len(result.Findings) > 0: // the run has weighed it, and may have expected it to fail
@@ -27,12 +30,12 @@ func OfRun(result *record.Result) *Verdict {
 		case cell.Unvalidated():
 			unvalidated++
 		}
-		v.Rows, figures = append(v.Rows, row), figures+1
+		v.Rows = append(v.Rows, row)
 	}
 	if unvalidated > 0 {
 		v.Notes = append(v.Notes, "The data of "+Plural(unvalidated, "measurement")+" was not validated.")
 	}
-	passed := Plural(figures, "measurement") + " completed"
+	passed := Plural(len(cells), "measurement") + " completed"
 	if checks > 0 {
 		passed += ", " + Plural(checks, "check") + " passed"
 	} else {
@@ -75,7 +78,7 @@ func findingRow(f *record.Finding) Row {
 		row.Outcome, row.Label, row.severity = Fail, Failed, 1 // ahead of the run's own failure, which only counts them
 	}
 	if f.Advice != "" {
-		row.Detail += "\n" + f.Advice
+		row.Detail += "\nCheck: " + f.Advice
 	}
 	if f.Reproduce != "" {
 		row.Detail += "\nReproduce: " + f.Reproduce

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -18,7 +17,7 @@ type Selector struct {
 	Preset string `toml:"preset,omitempty"`
 	// GPU is a model, in whole words of its name, or an architecture.
 	GPU string `toml:"gpu,omitempty"`
-	// Figure is "executor", "aggregate" or the name of a summary's figure. Unset, it picks transfers and probes.
+	// Figure is "executor", "test aggregate" or the name of a summary's figure. Unset, it picks transfers and probes.
 	Figure       string  `toml:"figure,omitempty"`
 	Path         Pattern `toml:"path,omitempty"`
 	Reach        Reach   `toml:"reach,omitempty"`
@@ -58,88 +57,6 @@ func (r *Reach) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Pattern matches paths. It is a route or a device in the transfer language, where a star stands for any index or,
-// on its own, for anything. Without a rank, a location matches on every rank.
-type Pattern struct {
-	text    string
-	matcher *regexp.Regexp
-}
-
-var (
-	patternArrow    = regexp.MustCompile(`\s*-*>\s*|\s+`)
-	patternRank     = regexp.MustCompile(`^R(\d+|\*)$`)
-	patternMemory   = regexp.MustCompile(`(?:R(\d+|\*))?([A-Z])(\d+|\*)`)
-	patternExecutor = regexp.MustCompile(`^` + patternMemory.String() + `([A-Z]?(?:\.(?:\d+|\*)[A-Z]?)?)$`)
-)
-
-// UnmarshalText compiles a pattern.
-func (p *Pattern) UnmarshalText(text []byte) (err error) {
-	parts := patternArrow.Split(strings.ToUpper(strings.Trim(string(text), "() ")), -1)
-	var expressions []string
-	switch {
-	case len(parts) == 3:
-		expressions = []string{memoryExpression(parts[0]), executorExpression(parts[1]), memoryExpression(parts[2])}
-	case len(parts) != 1:
-	case parts[0] == "*":
-		expressions = []string{".*"}
-	case patternRank.MatchString(parts[0]):
-		expressions = []string{"R" + numberExpression(parts[0][1:])}
-	default:
-		expressions = []string{executorExpression(parts[0])}
-	}
-	if len(expressions) == 0 || slices.Contains(expressions, "") {
-		return fmt.Errorf(`%s is no path pattern; write it like "G*->G*->G*", "*->D0->*" or "G3"`, settings.Quote(string(text)))
-	}
-	p.text = strings.Join(parts, "->")
-	p.matcher, err = regexp.Compile("^" + strings.Join(expressions, "->") + `(\+.*)?$`) // a ping-pong matches by its way out
-	return err
-}
-
-// MarshalText writes the pattern in its plain form.
-func (p Pattern) MarshalText() ([]byte, error) { return []byte(p.text), nil }
-
-const anyLocations = `[^>]+`
-
-func numberExpression(number string) string {
-	if number == "" || number == "*" {
-		return `\d+`
-	}
-	return number
-}
-
-func locationExpression(match []string) string {
-	return "R" + numberExpression(match[1]) + match[2] + numberExpression(match[3])
-}
-
-// memoryExpression and executorExpression return "" for what is no pattern.
-func memoryExpression(part string) (expression string) {
-	switch {
-	case part == "*":
-		return anyLocations
-	case part == "N" || part == "N0":
-		return "N"
-	case patternMemory.ReplaceAllString(part, "") != "":
-		return ""
-	}
-	for _, match := range patternMemory.FindAllStringSubmatch(part, -1) {
-		expression += locationExpression(match)
-	}
-	return expression
-}
-
-func executorExpression(part string) string {
-	switch match := patternExecutor.FindStringSubmatch(part); {
-	case part == "*":
-		return anyLocations
-	case match == nil:
-		return ""
-	case match[3] == "*" && match[4] == "":
-		return locationExpression(match) + `[A-Z.\d]*` // with any slot and sub-index
-	default:
-		return locationExpression(match) + strings.NewReplacer(".", `\.`, "*", `\d+`).Replace(match[4])
-	}
-}
-
 func (s *Selector) isFor(run *record.Run) bool {
 	return s.Preset == "" || strings.EqualFold(strings.TrimSpace(s.Preset), run.Preset)
 }
@@ -155,7 +72,7 @@ func (s *Selector) picks(cell *record.Cell) bool {
 
 func (s *Selector) picksFigure(cell *record.Cell) bool {
 	if s.Figure == "" {
-		return cell.Kind == record.OfTransfer || cell.Kind == record.OfProbe
+		return cell.IsMeasurement()
 	}
 	return strings.EqualFold(strings.TrimSpace(s.Figure), cell.Name)
 }

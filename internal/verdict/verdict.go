@@ -151,7 +151,7 @@ func (v *Verdict) conclude(passed string) *Verdict {
 	case worst.Label == Failed || worst.Label == NotJudged:
 		v.Headline = v.tally(worst.Detail, worst.Label)
 	default:
-		v.Headline = v.countFailures()
+		v.Headline = v.countFailures() + v.blame()
 	}
 	return v
 }
@@ -176,7 +176,8 @@ func (v *Verdict) sortRows() {
 	v.Rows = sorted
 }
 
-func (v *Verdict) tally(first string, label Label) string {
+func (v *Verdict) tally(detail string, label Label) string {
+	first, _, _ := strings.Cut(detail, "\n")
 	if more := v.Count(label) - 1; more > 0 {
 		return fmt.Sprintf("%s (and %d more)", first, more)
 	}

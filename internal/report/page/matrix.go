@@ -13,6 +13,8 @@ import (
 
 const (
 	maxMatrices = 12
+	// maxLayers is how often a link can be measured at one size before that is a sweep, which a curve shows better.
+	maxLayers = 4
 	// maxSide is the most rows or columns. Beyond it they are whole hosts, and beyond that there is no map.
 	maxSide = 1024
 )
@@ -26,8 +28,8 @@ type layer struct {
 	links []link
 }
 
-// layers sorts transfers into matrices. A link that is measured again in the same way, as when
-// both directions run at once, goes into the next.
+// layers sorts transfers into matrices, the largest size first. A link that is measured again at the same size,
+// as by another executor, goes into the next.
 func layers(cells []*record.Cell) (list []*layer) {
 	type way struct {
 		unit    record.Unit
@@ -43,7 +45,7 @@ func layers(cells []*record.Cell) (list []*layer) {
 	ways, depths := map[way]int{}, make(map[position]int, len(cells))
 	for _, cell := range cells {
 		from, to, ok := cell.Ends()
-		if !ok || cell.Kind != record.OfTransfer {
+		if !ok || cell.Kind != record.OfTransfer || cell.IsRepeat() {
 			continue
 		}
 		w := way{cell.Unit, cell.Bytes, cell.Options, cell.Together == 1 && cell.NICs == nil}
@@ -53,12 +55,17 @@ func layers(cells []*record.Cell) (list []*layer) {
 		at := position{ways[w], link{from, to}}
 		depth := depths[at]
 		if depths[at]++; depth == len(stacks[at.way]) {
-			list = append(list, &layer{})
-			stacks[at.way] = append(stacks[at.way], list[len(list)-1])
+			stacks[at.way] = append(stacks[at.way], &layer{})
 		}
 		l := stacks[at.way][depth]
 		l.cells, l.links = append(l.cells, cell), append(l.links, at.link)
 	}
+	for _, stack := range stacks {
+		if len(stack) <= maxLayers {
+			list = append(list, stack...)
+		}
+	}
+	slices.SortStableFunc(list, func(a, b *layer) int { return cmp.Compare(b.cells[0].Bytes, a.cells[0].Bytes) })
 	return list
 }
 
@@ -76,8 +83,7 @@ type slot struct{ name, group string }
 
 // newMatrix returns nil for a layer that is too small or too large to draw.
 func newMatrix(run *record.Run, l *layer) *matrix {
-	const fewestCells = 2
-	if len(l.cells) < fewestCells {
+	if len(l.cells) < 2 {
 		return nil
 	}
 	host := func(p record.Place) record.Place { return record.Place{Rank: p.Rank} }

@@ -5,6 +5,7 @@ import (
 	"embed"
 	"html/template"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,7 +18,7 @@ import (
 const Mark = `<meta name="generator" content="transferbench">`
 
 // listedRows is the most rows of one label under a verdict.
-const listedRows = 12
+const listedRows = 8
 
 //go:embed assets
 var assets embed.FS
@@ -80,12 +81,7 @@ func newRunView(verdicts []*verdict.Verdict) runView {
 			view.Changes = newHistogram(judged)
 		}
 	}
-	var measurements []*record.Cell
-	for _, cell := range result.Cells {
-		if cell.Kind == record.OfTransfer || cell.Kind == record.OfProbe {
-			measurements = append(measurements, cell)
-		}
-	}
+	measurements := result.Measurements()
 	view.Facts = facts(&result.Run, len(measurements))
 	view.Summary, view.MoreFigures = summary(result)
 	view.Matrices, view.MoreMaps = matrixViews(&result.Run, measurements, judged)
@@ -133,6 +129,7 @@ func summary(result *record.Result) (figures []figureView, more int) {
 			figures = append(figures, figureView{cell.Name, placeName(&result.Run, cell), export.Quantity(cell.Value, cell.Unit), cell.Note})
 		}
 	}
+	slices.SortStableFunc(figures, func(a, b figureView) int { return strings.Compare(a.Name, b.Name) })
 	return figures, more
 }
 

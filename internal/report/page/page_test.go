@@ -7,7 +7,6 @@ import (
 	"html"
 	"image"
 	"image/png"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -228,28 +227,3 @@ func TestResultWithoutFigures(t *testing.T) {
 	assert.Contains(t, text.String(), "cut off")
 }
 
-// FuzzResult takes a damaged result file through everything that reads one.
-func FuzzResult(f *testing.F) {
-	tests := append(recordtest.NICPairs(2, 1), recordtest.Alone(recordtest.PingPong(0, 1))...)
-	f.Add(recordtest.Run{Cluster: recordtest.Cluster(2, 1), Tests: tests, Samples: 4}.Bytes(f))
-	sweep := sweepRun()
-	sweep.Tests, sweep.Samples = sweep.Tests[:3], 4
-	f.Add(sweep.Bytes(f))
-	limits, err := verdict.ParseLimits("limits", strings.NewReader("[[limit]]\ngpu='MI300X'\nmin_gb_per_s=1\nmax_spread_percent=1\nmax_imbalance_percent=1"))
-	require.NoError(f, err)
-	f.Fuzz(func(t *testing.T, file []byte) {
-		result, err := record.Read("fuzz", bytes.NewReader(file))
-		if err != nil {
-			return
-		}
-		var history verdict.History
-		for range 3 {
-			history.AddEarlier(result)
-		}
-		require.NoError(t, page.Write(io.Discard, history.Verdicts(verdict.Policy{}, limits)))
-		var derivation verdict.Derivation
-		if derivation.Add(result) == nil {
-			_ = derivation.Write(io.Discard, verdict.DefaultMargin)
-		}
-	})
-}

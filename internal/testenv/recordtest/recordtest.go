@@ -153,6 +153,9 @@ func (r Run) Write(tb testing.TB, w *record.Writer) {
 func (r Run) Measure(tb testing.TB, w *record.Writer) {
 	tb.Helper()
 	options, random := transfer.DefaultOptions(&r.Cluster[0]), rand.New(rand.NewPCG(r.Seed, 1))
+	if r.Settings == nil {
+		r.Settings = map[string]string{}
+	}
 	run := record.Run{
 		Version: "model", Started: time.Unix(1_800_000_000, 0).UTC(), Command: []string{"transferbench", r.Preset},
 		Preset: r.Preset, Settings: r.Settings, Ranks: record.Ranks(r.Cluster),
