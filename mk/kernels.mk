@@ -15,7 +15,7 @@ endif
 
 # For the recipe that builds the binary. KERNEL_PACKS embeds a folder under build/kernels instead of the committed packs.
 GO_BUILD_FLAGS = $(GO_FLAGS_$(BUILD_TYPE)) $(if $(KERNEL_PACKS),-overlay='$(KERNEL_PACKS)/overlay.json')
-CGO_CFLAGS ?= $(or $(CFLAGS),$(C_FLAGS_$(BUILD_TYPE)))
+export CGO_CFLAGS ?= $(or $(CFLAGS),$(C_FLAGS_$(BUILD_TYPE)))
 
 .PHONY: kernels
 kernels: ## Compile the GPU kernels (GPU_TARGETS, BUILD_TYPE, ROCM_PATH, KERNEL_CXX)

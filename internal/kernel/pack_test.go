@@ -24,7 +24,7 @@ func TestLoadGivesNVIDIAOneModulePerVariant(t *testing.T) {
 func TestLoadSaysHowToBuildAMissingPack(t *testing.T) {
 	_, err := kernel.Load("gfx1103", kernel.Fill)
 	require.ErrorIs(t, err, kernel.ErrNoPack)
-	assert.ErrorContains(t, err, "gfx942")
+	require.ErrorContains(t, err, "gfx942")
 	assert.ErrorContains(t, err, "make kernels GPU_TARGETS=gfx1103")
 }
 

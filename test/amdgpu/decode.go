@@ -91,9 +91,9 @@ func parseOperand(text string) (operand, bool) {
 	return operand{value: uint64(math.Float32bits(float32(value)))}, err == nil
 }
 
-// offset is the constant that a memory instruction adds to its address.
-func (in *instruction) offset() uint64 {
-	value, _ := strconv.ParseInt(in.modifiers["offset"], 0, 64)
+// number is the value of a modifier such as offset:16, or 0 without it.
+func (in *instruction) number(modifier string) uint64 {
+	value, _ := strconv.ParseInt(in.modifiers[modifier], 0, 64)
 	return uint64(value)
 }
 

@@ -65,7 +65,7 @@ func TestEveryKernelIsThereWithItsTargetsWaveSize(t *testing.T) {
 func TestOnlyDeepUnrollsOfLargeBlocksUseScratch(t *testing.T) {
 	eachTarget(t, func(t *testing.T, o *object, _ family, _ kernel.Variant) {
 		for _, variant := range kernel.Variants() {
-			if variant.Unroll >= 8 && variant.Bound > 256 {
+			if variant.Unroll > 8 && variant.Bound > 256 {
 				delete(o.descriptors, variant.ID())
 			}
 		}

@@ -10,9 +10,9 @@ import (
 	"transferbench/internal/kernel"
 )
 
-// emulate runs a test on the shipped code of each gfx9 target whose instructions the emulator knows.
+// emulate runs a test on the shipped code of each gfx9 target.
 func emulate(t *testing.T, test func(t *testing.T, e *emulator, target string)) {
-	for _, target := range []string{"gfx906", "gfx908", "gfx90a", "gfx942"} {
+	for _, target := range []string{"gfx906", "gfx908", "gfx90a", "gfx942", "gfx950"} {
 		t.Run(target, func(t *testing.T) {
 			t.Parallel()
 			test(t, newEmulator(unpack(t, target)), target)
@@ -54,7 +54,7 @@ func TestEmulatedPartRunsOnceOnItsXCC(t *testing.T) {
 		j := newJob(e, defaultVariant(target), shape{floats: 999, sources: 1, destinations: 1, members: 1, threads: 64})
 		want, copies := kernel.Stamp{CU: (16+5)*8 + 6}, 1
 		switch target {
-		case "gfx942":
+		case "gfx942", "gfx950":
 			want, copies = kernel.Stamp{CU: 32 + 5*4 + 2, XCC: 5}, 8
 		case "gfx906":
 			want.CU = 32 + 5*4 + 2

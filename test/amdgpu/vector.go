@@ -128,6 +128,8 @@ func vectorMeaning(name string) meaning {
 		return eachLaneWithCarry(func(s [4]uint64, _ int) (uint64, uint64) { return bits.Add64(low(s[0])*low(s[1]), s[2], 0) })
 	case "v_cndmask_b32":
 		return eachLane(func(_ *instruction, s [4]uint64, lane int) uint64 { return s[s[2]>>lane&1] })
+	case "v_bitop3_b32":
+		return eachLane(func(in *instruction, s [4]uint64, _ int) uint64 { return applyTruthTable(in.number("bitop3"), s[0], s[1], s[2]) })
 	case "v_mbcnt_lo_u32_b32":
 		return eachLane(func(_ *instruction, s [4]uint64, lane int) uint64 { return lanesBelow(low(s[0]), lane) + s[1] })
 	case "v_mbcnt_hi_u32_b32":
@@ -156,6 +158,13 @@ func vectorMeaning(name string) meaning {
 	return nil
 }
 
+func applyTruthTable(table, a, b, c uint64) (result uint64) {
+	for i := range 32 {
+		result |= table >> (a>>i&1<<2 | b>>i&1<<1 | c>>i&1) & 1 << i
+	}
+	return result
+}
+
 func lanesBelow(mask uint64, lane int) uint64 { return uint64(bits.OnesCount64(mask & (1<<lane - 1))) }
 
 func memoryMeaning(name string) meaning {
@@ -163,14 +172,14 @@ func memoryMeaning(name string) meaning {
 	global := func(address int, access func(w *wave, data operand, lane int, address uint64)) meaning {
 		return func(w *wave, in *instruction) {
 			for lane := range w.activeLanes() {
-				access(w, in.operands[1-address], lane, w.read(in.operands[address], lane)+w.read(in.operands[2], lane)+in.offset())
+				access(w, in.operands[1-address], lane, w.read(in.operands[address], lane)+w.read(in.operands[2], lane)+in.number("offset"))
 			}
 		}
 	}
 	switch {
 	case strings.HasPrefix(name, "s_load_dword"):
 		return func(w *wave, in *instruction) {
-			w.load(in.operands[0], 0, w.read(in.operands[1], 0)+w.read(in.operands[2], 0)+in.offset())
+			w.load(in.operands[0], 0, w.read(in.operands[1], 0)+w.read(in.operands[2], 0)+in.number("offset"))
 		}
 	case strings.HasPrefix(name, "global_load_dword"):
 		return global(1, (*wave).load)

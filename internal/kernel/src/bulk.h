@@ -40,7 +40,7 @@ struct Ring {
   }
 
   // copy moves this block's chunks between two offsets, and returns when the stores have landed.
-  DEVICE void copy(const GLOBAL Part &part, GLOBAL u32 *tickets, u64 start, u64 end) {
+  DEVICE void copy(const TABLE Part &part, GLOBAL u32 *tickets, u64 start, u64 end) {
     const u64 from = part.sources[0], to = part.destinations[0];
     const u32 team = part.stepRows, count = (end - start + chunkBytes - 1) / chunkBytes;
     u32 next = part.firstRow, held = 0;
@@ -58,7 +58,7 @@ struct Ring {
 KERNEL(1024) bulk(BulkArgs args) {
   extern __attribute__((shared, aligned(128))) char shared[];
   const u64 start = wallClock();
-  const GLOBAL Part &part = args.transfer.parts[blockIndex()];
+  const TABLE Part &part = args.transfer.parts[blockIndex()];
   const u64 from = part.sources[0], to = part.destinations[0];
   const u64 head = 4 * part.head, bytes = 4 * part.floats, end = bytes - (bytes - head) % 16;
 

@@ -12,7 +12,7 @@ template <int FLOATS> using Word = typename Vector<FLOATS>::type;
 
 enum { NonTemporalLoads = 1, NonTemporalStores = 2 };
 
-// A full block leaves each thread 64 registers on NVIDIA, and at least 128 on AMD.
+// A full block leaves each thread 64 registers on NVIDIA. AMD has scalar ones besides.
 #ifdef __CUDA__
 constexpr bool FewRegisters = true;
 #else
@@ -26,6 +26,7 @@ constexpr bool FewRegisters = false;
 #define DEVICE inline
 #define KERNEL(BOUND) static void
 #define GLOBAL
+#define TABLE
 u32 threadIndex();
 u32 blockIndex();
 u64 wallClock();
@@ -52,6 +53,8 @@ template <int TEMPORAL, class T> DEVICE void store(T *to, T value) { *to = value
 #define KERNEL(BOUND) extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, BOUND))) void
 // Without the address space, pointers read from a record give flat instructions instead of global ones.
 #define GLOBAL __attribute__((address_space(1)))
+// A table that no kernel writes is read by scalar loads, which do not have to wait for the data in flight.
+#define TABLE __attribute__((address_space(4)))
 
 #ifdef __GFX9__
 #define WAVE 64
@@ -133,6 +136,7 @@ template <int TEMPORAL, class T> DEVICE void store(GLOBAL T *to, T value) {
 #define DEVICE __attribute__((device, always_inline)) inline
 #define KERNEL(BOUND) extern "C" __attribute__((global, launch_bounds(BOUND, 1))) void
 #define GLOBAL __attribute__((address_space(1)))
+#define TABLE GLOBAL
 #define WAVE 32
 
 DEVICE u32 threadIndex() { return __nvvm_read_ptx_sreg_tid_x(); }

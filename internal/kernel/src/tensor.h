@@ -59,7 +59,7 @@ DEVICE void copyTiles(const BulkArgs &args, u64 to, u64 from, u64 first, u64 ste
 KERNEL(1024) bulk(BulkArgs args) {
   const u64 start = wallClock();
   if (!drivesMover()) return;
-  const GLOBAL Part &part = args.transfer.parts[blockIndex()];
+  const TABLE Part &part = args.transfer.parts[blockIndex()];
   const u64 from = part.sources[0], to = part.destinations[0], head = 4 * part.head, bytes = 4 * part.floats;
   const u64 first = (u64)part.firstRow * args.chunkBytes, step = (u64)part.stepRows * args.chunkBytes;
 

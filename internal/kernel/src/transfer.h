@@ -29,7 +29,7 @@ struct Stamp {
 };
 
 struct TransferArgs {
-  const GLOBAL Part *parts;
+  const TABLE Part *parts;
   GLOBAL Stamp *stamps;
   u32 partCount, subIterations;
   // wavesPerBlock is 0 when a sub-executor is a block, and is set when it is a wave.
@@ -60,7 +60,7 @@ template <class T> DEVICE u32 foldBits(T word) {
 
 // Mover holds in registers what every access of a part needs.
 template <int TEMPORAL> struct Mover {
-  const GLOBAL Part &part;
+  const TABLE Part &part;
   const u64 source, destination;
   const u32 sources, destinations;
   // seen depends on every word of a read-only transfer, so that no load can be dropped.
@@ -174,7 +174,7 @@ template <int UNROLL, int FLOATS, int TEMPORAL> DEVICE void transfer(const Trans
 
   _Pragma("nounroll") for (u32 i = 0; i < args.subIterations; i++) {
     const Seat seat(args);
-    const GLOBAL Part &part = args.parts[seat.part];
+    const TABLE Part &part = args.parts[seat.part];
     Mover<TEMPORAL> mover{part, part.sources[0], part.destinations[0], part.sourceCount, part.destinationCount, 0};
     mover.template pass<UNROLL, FLOATS>(seat.wave, seat.lane, i, args.copyOnly);
     // This all but never holds, and is harmless if it does, but it has to wait for every load.
