@@ -80,12 +80,20 @@ func run(ctx context.Context, o options, getenv func(string) string, log io.Writ
 	if err := b.build(ctx); err != nil {
 		return err
 	}
+	stale, err := b.manifest.stale(b.sourceDir)
+	if err != nil {
+		return err
+	}
+	for _, target := range stale {
+		fmt.Fprintf(log, "%-8s stale: its pack is from other source, and was not asked for\n", target)
+		delete(b.manifest, target)
+	}
 	if dir == committedDir {
 		fmt.Fprintf(log, "The packs are in %s; `make build` embeds them.\n", dir)
 		return nil
 	}
 	fmt.Fprintf(log, "The packs are in %[1]s; `make build KERNEL_PACKS=%[1]s` embeds them.\n", dir)
-	return writeOverlay(b.packDir, filepath.Join(o.tree, committedDir))
+	return b.manifest.writeOverlay(b.packDir, filepath.Join(o.tree, committedDir))
 }
 
 // chooseCompiler drops default targets that the compiler does not know, but none that was asked for.

@@ -89,7 +89,7 @@ func TestOnlyWhatChangedIsBuilt(t *testing.T) {
 	w.write(committedDir+"/gfx90a"+kernel.PackSuffix, "damaged")
 	assert.Contains(t, w.build("gfx90a"), "gfx90a   built")
 	w.write(sourceDir+"/"+mainSource, "// second")
-	assert.Contains(t, w.build("gfx942"), "gfx942   built")
+	assert.Regexp(t, "gfx942   built.*\ngfx90a   stale", w.build("gfx942"))
 }
 
 func TestOnlyThePinnedReleaseReplacesCommittedPacks(t *testing.T) {
@@ -103,10 +103,12 @@ func TestOnlyThePinnedReleaseReplacesCommittedPacks(t *testing.T) {
 			w := newWorkshop(t, pinnedCompiler)
 			w.build("gfx906")
 			change(&w)
+			w.build("gfx908")
+			w.write(sourceDir+"/"+mainSource, "// makes gfx908 stale, and so keeps it out of the overlay")
 			dir := filepath.Join(localDir, w.buildType)
 			assert.Contains(t, w.build("gfx942"), "make build KERNEL_PACKS="+dir)
 			assert.Equal(t, []string{"gfx906"}, w.built(committedDir))
-			assert.Equal(t, []string{"gfx942"}, w.built(dir))
+			assert.Equal(t, []string{"gfx908", "gfx942"}, w.built(dir))
 
 			text, err := os.ReadFile(filepath.Join(w.tree, dir, "overlay.json"))
 			require.NoError(t, err)

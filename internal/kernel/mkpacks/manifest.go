@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"transferbench/internal/kernel"
 )
@@ -55,20 +57,33 @@ func (m manifest) isCurrent(dir, target string, wanted entry) bool {
 	return err == nil && m[target] == wanted.describing(pack)
 }
 
-// writeOverlay makes the file with which `go build -overlay` embeds the packs of dir instead of the committed ones.
-func writeOverlay(dir, committed string) error {
-	replace := map[string]string{}
-	for _, from := range []string{committed, dir} {
-		built, err := readManifest(from)
+// stale lists the targets whose packs were built from other source than there is now.
+func (m manifest) stale(sourceDir string) ([]string, error) {
+	var targets []string
+	for _, target := range slices.Sorted(maps.Keys(m)) {
+		inputs, err := inputHash(sourceDir, recipe(target, m[target].Flags))
 		if err != nil {
-			return err
+			return nil, err
 		}
-		for target := range built {
-			replace[packPath(committed, target)] = ""
-			if from == dir {
-				replace[packPath(committed, target)] = packPath(dir, target)
-			}
+		if inputs != m[target].Inputs {
+			targets = append(targets, target)
 		}
+	}
+	return targets, nil
+}
+
+// writeOverlay makes the file with which `go build -overlay` embeds these packs, from dir, instead of the committed ones.
+func (m manifest) writeOverlay(dir, committedDir string) error {
+	committed, err := readManifest(committedDir)
+	if err != nil {
+		return err
+	}
+	replace := map[string]string{}
+	for target := range committed {
+		replace[packPath(committedDir, target)] = ""
+	}
+	for target := range m {
+		replace[packPath(committedDir, target)] = packPath(dir, target)
 	}
 	return writeJSON(filepath.Join(dir, "overlay.json"), struct{ Replace map[string]string }{replace})
 }
