@@ -129,7 +129,9 @@ func vectorMeaning(name string) meaning {
 	case "v_cndmask_b32":
 		return eachLane(func(_ *instruction, s [4]uint64, lane int) uint64 { return s[s[2]>>lane&1] })
 	case "v_bitop3_b32":
-		return eachLane(func(in *instruction, s [4]uint64, _ int) uint64 { return applyTruthTable(in.number("bitop3"), s[0], s[1], s[2]) })
+		return eachLane(func(in *instruction, s [4]uint64, _ int) uint64 {
+			return applyTruthTable(in.number("bitop3"), s[0], s[1], s[2])
+		})
 	case "v_mbcnt_lo_u32_b32":
 		return eachLane(func(_ *instruction, s [4]uint64, lane int) uint64 { return lanesBelow(low(s[0]), lane) + s[1] })
 	case "v_mbcnt_hi_u32_b32":
