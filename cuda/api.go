@@ -109,8 +109,7 @@ func load(watch *guard.Guard) (*api, error) {
 }
 
 func (a *api) submitBatch(stream uintptr, batch *gpu.Batch) error {
-	to, from := uintptr(unsafe.Pointer(&batch.Destinations[0])), uintptr(unsafe.Pointer(&batch.Sources[0]))
-	sizes, count := uintptr(unsafe.Pointer(&batch.Bytes[0])), uintptr(len(batch.Bytes))
+	to, from, sizes, count := driver.BatchArrays(batch)
 	attributes, first := uintptr(unsafe.Pointer(&a.batchAttributes)), uintptr(unsafe.Pointer(&a.batchFirst))
 	bytes := batch.Bytes[0] * int64(count)
 	if a.copyBatch.Exists() {

@@ -149,8 +149,7 @@ func (a *api) submitCopy(stream, to, from uintptr, bytes int64) error {
 }
 
 func (a *api) submitBatch(stream uintptr, batch *gpu.Batch) error {
-	to, from := uintptr(unsafe.Pointer(&batch.Destinations[0])), uintptr(unsafe.Pointer(&batch.Sources[0]))
-	sizes, count := uintptr(unsafe.Pointer(&batch.Bytes[0])), uintptr(len(batch.Bytes))
+	to, from, sizes, count := driver.BatchArrays(batch)
 	return a.copyBatch.CallHeld(batch.Bytes[0]*int64(count), to, from, sizes, count, 0, 0, 0, uintptr(unsafe.Pointer(&a.failedEntry)), stream)
 }
 

@@ -87,6 +87,12 @@ func (s *Stream) CopyBatch(batch *gpu.Batch) error {
 	return s.Do(func() error { return s.API.CopyBatch(s.handle, batch) })
 }
 
+// BatchArrays returns the arguments with which both vendors' batch calls begin, for Func.CallHeld.
+func BatchArrays(batch *gpu.Batch) (to, from, sizes, count uintptr) {
+	return uintptr(unsafe.Pointer(&batch.Destinations[0])), uintptr(unsafe.Pointer(&batch.Sources[0])),
+		uintptr(unsafe.Pointer(&batch.Bytes[0])), uintptr(len(batch.Bytes))
+}
+
 func (s *Stream) Wait(bytes int64) error {
 	return s.Do(func() error { return s.API.StreamSynchronize.CallHeld(bytes, s.handle) })
 }
