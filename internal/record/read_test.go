@@ -102,7 +102,7 @@ func TestReadsWhatOtherToolsAndReleasesWrite(t *testing.T) {
 		`{"status": "ok", "type": "end"}`))
 	require.NoError(t, err)
 	require.Len(t, result.Cells, 1)
-	assert.Equal(t, record.Number(10), result.Cells[0].Value)
+	assert.InDelta(t, 10, float64(result.Cells[0].Value), 0)
 	assert.Equal(t, record.OK, result.End.Status)
 }
 

@@ -142,7 +142,7 @@ func TestCSV(t *testing.T) {
 	require.Len(t, rows, 4)
 	value, err := strconv.ParseFloat(rows[0]["value"], 64)
 	require.NoError(t, err)
-	assert.Equal(t, v.Result.Cells[0].Value, record.Number(value))
+	assert.InDelta(t, float64(v.Result.Cells[0].Value), value, 0, "every digit")
 	assert.Equal(t, "GPU 1", rows[0]["destination_device"])
 	assert.True(t, strings.HasPrefix(rows[0]["source_host"], "'=cmd"))
 	assert.Equal(t, []string{"ns", "3000"}, []string{rows[2]["unit"], rows[2]["p99_ns"]})

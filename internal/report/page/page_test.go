@@ -226,4 +226,3 @@ func TestResultWithoutFigures(t *testing.T) {
 	assert.Contains(t, text.String(), "<strong>NO VERDICT</strong>")
 	assert.Contains(t, text.String(), "cut off")
 }
-
