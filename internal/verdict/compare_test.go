@@ -144,7 +144,7 @@ func TestThreshold(t *testing.T) {
 
 func TestALossThatAllShareShowsThroughNoise(t *testing.T) {
 	noisy := behaving(allToAll(), Behaviour{GBps: 50, SampleNoise: 0.01, RunNoise: 0.15})
-	v := compare(t, usual, 5, noisy, slowed(noisy, 0.85, every))
+	v := compare(t, usual, 5, noisy, slowed(noisy, 0.8, every))
 	require.Equal(t, verdict.Fail, v.Outcome)
 	assert.Equal(t, "all measurements together", v.Rows[0].Name)
 }

@@ -19,28 +19,27 @@ const (
 
 // noiseMargins returns the rise in cost that noise can explain in each track: within the runs, or between them.
 func noiseMargins(tracks []*track) []float64 {
-	const levelsPerClass = 2 * levelsPerOctave
 	within, between := make([]estimate, len(tracks)), make([]estimate, len(tracks))
 	var costs []float64
 	for i, t := range tracks {
 		costs = t.baselineCosts(costs[:0])
 		within[i] = t.sampleNoise()
 		// Cells whose samples scatter alike tend to differ alike between runs.
-		between[i] = runNoise(costs, within[i].level/levelsPerClass)
+		between[i] = runNoise(costs, within[i].level/levelsPerOctave)
 	}
 	risk := falseAlarms / float64(len(tracks))
 	noise := margins(within, risk)
 	for i, margin := range margins(between, risk) {
-		noise[i] = max(noise[i], withOutliers(margin))
+		noise[i] = max(noise[i], withOutliers(margin, risk))
 	}
 	return noise
 }
 
-// withOutliers widens a wide margin by up to a half. Runs that differ by more than a few percent do so
-// because something disturbs them, which has a longer tail than normal noise. Steady ones keep their margin.
-func withOutliers(margin float64) float64 {
-	const steady, widening = 0.06, 0.5
-	return margin + widening*max(0, margin-steady)
+// withOutliers doubles the part of a margin that lies beyond that of steady runs. Runs that differ by more
+// do so because something disturbs them, and that has a longer tail than normal noise.
+func withOutliers(margin, risk float64) float64 {
+	const steadyNoise = 0.015
+	return margin + max(0, margin-steadyNoise*math.Sqrt2*math.Erfcinv(2*risk))
 }
 
 // judge gives a row to each figure of the result. An executor has one only if it regressed and none of its transfers did.
@@ -98,8 +97,9 @@ func (t *track) judge(noise, threshold float64) Row {
 	return row
 }
 
-// judgeTogether finds a loss that all figures share, but that is within the noise of each.
+// judgeTogether finds a loss that many figures share, but that is within the noise of each.
 func judgeTogether(tracks []*track, baselines int, threshold float64) []Row {
+	const many, risk = 10, falseAlarms / 4
 	costs, n := make([]float64, baselines+1), 0.0 // of each baseline, then of the result
 	for _, t := range tracks {
 		if len(t.before) == baselines {
@@ -110,13 +110,13 @@ func judgeTogether(tracks []*track, baselines int, threshold float64) []Row {
 			costs[baselines] += observe(t.cell).cost
 		}
 	}
-	if n < 2 || baselines < 2 {
+	if n < many || baselines < 2 {
 		return nil
 	}
 	for run := range costs {
 		costs[run] /= n
 	}
-	noise := withOutliers(margins([]estimate{runNoise(costs[:baselines], 0)}, falseAlarms/4)[0])
+	noise := withOutliers(margins([]estimate{runNoise(costs[:baselines], 0)}, risk)[0], risk)
 	rise, allowed := costs[baselines]-record.Median(costs[:baselines]), max(noise, costOf(threshold, record.GBps))
 	if rise <= allowed {
 		return nil

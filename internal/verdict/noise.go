@@ -24,14 +24,15 @@ const (
 	smoothingCells  = 8
 	smoothingLevels = 0.75 * levelsPerOctave
 
-	learningRounds = 30
+	// The more cells share the risk, the further out the tail of the belief matters, and it is the last to settle.
+	fewestRounds, mostRounds, cellsPerRound = 30, 500, 20
 )
 
 // estimate is what the data of one cell says about its noise.
 type estimate struct {
 	// freedom is the degrees of freedom behind the level, or 0 if there is no estimate.
 	level, freedom int
-	// class keeps apart cells that cannot be expected to be alike.
+	// class keeps apart cells that cannot be expected to be alike. They learn from the classes next to theirs, but no further.
 	class int
 }
 
@@ -44,23 +45,29 @@ func levelOf(noise float64) int {
 
 func noiseAt(level int) float64 { return leastNoise * math.Exp2(float64(level)/levelsPerOctave) }
 
-// belief gives each level of noise a probability.
+// belief gives each level of noise a weight: a probability, or a number of cells.
 type belief [levels]float64
 
 // margins returns for each estimate the loss that noise alone exceeds with no more than that risk.
 func margins(estimates []estimate, risk float64) []float64 {
 	type population struct{ freedom, class int }
-	counts := map[population]*[levels]float64{}
+	counts := map[population]*belief{}
 	for _, e := range estimates {
 		p := population{e.freedom, e.class}
 		if counts[p] == nil {
-			counts[p] = new([levels]float64)
+			counts[p] = new(belief)
 		}
 		counts[p][e.level]++
 	}
 	tables := map[population]*[levels]float64{}
-	for p, count := range counts {
-		tables[p] = marginTable(count, p.freedom, risk)
+	for p := range counts {
+		var alike belief
+		for class := p.class - 1; class <= p.class+1; class++ { // or a cell that chance put over the edge would stand alone
+			if count := counts[population{p.freedom, class}]; count != nil {
+				alike.add(count, 1)
+			}
+		}
+		tables[p] = marginTable(&alike, p.freedom, risk)
 	}
 	result := make([]float64, len(estimates))
 	for i, e := range estimates {
@@ -70,19 +77,19 @@ func margins(estimates []estimate, risk float64) []float64 {
 }
 
 // marginTable gives the margin of each estimated level that occurs in a population, given how often each does.
-func marginTable(counts *[levels]float64, freedom int, risk float64) *[levels]float64 {
+func marginTable(counts *belief, freedom int, risk float64) *[levels]float64 {
 	var table [levels]float64
 	if freedom == 0 {
 		return &table
 	}
-	evidence := map[int]*belief{}
+	evidence, cells := map[int]*belief{}, 0.0
 	for level, count := range counts {
 		if count > 0 {
-			evidence[level] = likelihood(level, freedom)
+			evidence[level], cells = likelihood(level, freedom), cells+count
 		}
 	}
 	learned := bell(float64(levelOf(usualNoise)), usualDoubt*usualDoubt)
-	for range learningRounds {
+	for range int(min(mostRounds, fewestRounds+cells/cellsPerRound)) {
 		var seen belief
 		for level, count := range counts {
 			if count > 0 {
