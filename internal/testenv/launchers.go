@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -104,19 +103,18 @@ func SocketEnv(ranks int, address string, port int) []string {
 	return []string{fmt.Sprint("TB_NUM_RANKS=", ranks), "TB_MASTER_ADDR=" + address, "TB_BIND_ADDR=" + address, fmt.Sprint("TB_MASTER_PORT=", port)}
 }
 
-// FreePort returns a loopback port for a listener. It is left in TIME_WAIT, so the kernel gives it to nobody else.
+// FreePort reserves a loopback port until the test ends. The socket that holds it does not listen,
+// so a listener that asks for this very port may share it, and the kernel gives it to nobody else.
 func FreePort(tb testing.TB) int {
 	tb.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	holder, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	require.NoError(tb, err)
-	defer listener.Close()
-	client, err := net.Dial("tcp", listener.Addr().String())
+	tb.Cleanup(func() { require.NoError(tb, syscall.Close(holder)) })
+	require.NoError(tb, syscall.SetsockoptInt(holder, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1))
+	require.NoError(tb, syscall.Bind(holder, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	address, err := syscall.Getsockname(holder)
 	require.NoError(tb, err)
-	defer client.Close()
-	server, err := listener.Accept()
-	require.NoError(tb, err)
-	require.NoError(tb, server.Close())
-	return listener.Addr().(*net.TCPAddr).Port
+	return address.(*syscall.SockaddrInet4).Port
 }
 
 // line makes a rank write down its process ID before it becomes the program.

@@ -55,8 +55,8 @@ func TestWorkersMayComeBeforeRankZero(t *testing.T) {
 	assert.NoError(t, worker())
 }
 
+// Not parallel: a child that another test forks keeps the listener open until it has started.
 func TestRunsFollowEachOtherOnOnePort(t *testing.T) {
-	t.Parallel()
 	configs := overSockets(t, 3)
 	done := make(chan error)
 	for _, config := range configs {
@@ -84,8 +84,8 @@ func TestRankZeroIsFoundByNameOrIPv6(t *testing.T) {
 	}
 }
 
+// Not parallel: a child that another test forks keeps the listener open until it has started.
 func TestStrangersDoNotDelayTheJob(t *testing.T) {
-	t.Parallel()
 	configs := overSockets(t, 2)
 	closed := func(ctx context.Context, g *Group) error {
 		if _, err := net.Dial("tcp", addressOf(configs[0])); !errors.Is(err, syscall.ECONNREFUSED) {
