@@ -139,7 +139,7 @@ func (a *attempt) checkpoint(ctx context.Context) error {
 		if a.Interim == nil {
 			return nil
 		}
-		return a.Interim(result)
+		return a.Interim(result())
 	})
 	a.clock.lastCheckpoint = time.Now()
 	return err

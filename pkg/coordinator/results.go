@@ -33,11 +33,19 @@ type report struct {
 	_ struct{} `cbor:",toarray"`
 	// Times is float64s: a mean and its samples for the aggregate, then for each executor and each of its transfers.
 	// The plan gives their order, and the iteration count their length.
-	Times        []byte
+	Times        uncopied
 	CUs          map[int][][]transfer.CU
 	RoundTrips   []roundTrips
 	Doubts       []doubt
 	ChecksOnHost bool
+}
+
+// uncopied is bytes that stay in the message that brought them, which nobody changes.
+type uncopied []byte
+
+func (u *uncopied) UnmarshalBinary(data []byte) error {
+	*u = data
+	return nil
 }
 
 func (a *attempt) report() report {
@@ -83,20 +91,25 @@ func (a *attempt) emptyResult() *transfer.Result {
 	return result
 }
 
+// pendingResult builds a result, which is far larger than the reports that it is made from, without another exchange.
+type pendingResult func() *transfer.Result
+
 // result gathers what all ranks have measured so far, in one exchange.
-func (a *attempt) result(ctx context.Context, partial bool) (*transfer.Result, error) {
+func (a *attempt) result(ctx context.Context, partial bool) (pendingResult, error) {
 	reports, err := collective.Gather(ctx, a.group, collective.StageResults, func(context.Context) (report, error) {
 		return a.report(), nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	result := a.emptyResult()
-	result.Iterations, result.SampleStride, result.Partial = a.clock.iterations, a.clock.stride, partial
-	a.addTimes(result, reports)
-	addRoundTrips(result, reports)
-	a.addWarnings(result, reports)
-	return result, nil
+	return func() *transfer.Result {
+		result := a.emptyResult()
+		result.Iterations, result.SampleStride, result.Partial = a.clock.iterations, a.clock.stride, partial
+		a.addTimes(result, reports)
+		addRoundTrips(result, reports)
+		a.addWarnings(result, reports)
+		return result
+	}, nil
 }
 
 func (a *attempt) addTimes(result *transfer.Result, reports []report) {

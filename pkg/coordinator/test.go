@@ -95,17 +95,21 @@ func (a *attempt) run(ctx context.Context) (*transfer.Result, error) {
 	if released != nil && (err == nil || errors.Is(err, errRetry)) {
 		return nil, released
 	}
-	return result, err
+	if result == nil {
+		return nil, err
+	}
+	// Built after the last exchange, so that ranks that share a host do not all hold theirs while they wait.
+	return result(), err
 }
 
-func (a *attempt) measure(ctx context.Context) (*transfer.Result, error) {
+func (a *attempt) measure(ctx context.Context) (pendingResult, error) {
 	for _, phase := range []func(context.Context) error{a.check, a.allocate, a.prepare} {
 		if err := phase(ctx); err != nil {
 			return nil, err
 		}
 	}
 	if len(a.plan.Executors)+len(a.plan.PingPongs) == 0 {
-		return a.emptyResult(), nil
+		return a.emptyResult, nil
 	}
 	if err := a.pause(ctx, Prepared); err != nil {
 		return nil, err
@@ -120,7 +124,7 @@ func (a *attempt) measure(ctx context.Context) (*transfer.Result, error) {
 }
 
 // salvage validates and reports the iterations that were complete when a run was interrupted.
-func (a *attempt) salvage(ctx context.Context, cause error) (*transfer.Result, error) {
+func (a *attempt) salvage(ctx context.Context, cause error) (pendingResult, error) {
 	if !errors.Is(cause, context.Canceled) || a.clock.iterations == 0 || a.group.Err() != nil {
 		return nil, cause
 	}
