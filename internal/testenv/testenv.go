@@ -43,10 +43,10 @@ func Binary(tb testing.TB) string {
 }
 
 // Make builds a target of the Makefile. The test binaries of several packages take turns.
-func Make(tb testing.TB, target string) {
+func Make(tb testing.TB, target string) (output string) {
 	tb.Helper()
 	defer lock(tb, filepath.Join(Root(tb), "build", "make.lock"))()
-	Run(tb, exec.Command("make", "-C", Root(tb), target))
+	return Run(tb, exec.Command("make", "-C", Root(tb), target))
 }
 
 // Run runs a command that has to succeed, and returns its output.
