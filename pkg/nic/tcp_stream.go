@@ -16,8 +16,8 @@ import (
 const (
 	// wakeInterval is how long a blocked call waits before the context and the deadline are looked at.
 	wakeInterval = 100 * time.Millisecond
-	// largestCall keeps a call that never has to wait from going on for long.
-	largestCall = 4 << 20
+	// largestCall beat 512 KiB and 4 MiB on a Xeon's loopback. It also keeps a call that never waits short.
+	largestCall = 128 << 10
 	hangUpGrace = time.Second / 2
 )
 
