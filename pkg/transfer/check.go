@@ -145,12 +145,12 @@ func (c checker) route(r *Route) error {
 func (c checker) eachBuffer(r *Route, check func(Memory) error) error {
 	for i, m := range r.Sources {
 		if err := check(m); err != nil {
-			return fmt.Errorf("source %d (%s): %w", i, m.Format(len(c.cluster) > 1), err)
+			return fmt.Errorf("source %d (%s): %w", i, m.Format(len(c.cluster) > 1 || m.Rank != 0), err)
 		}
 	}
 	for i, m := range r.Destinations {
 		if err := check(m); err != nil {
-			return fmt.Errorf("destination %d (%s): %w", i, m.Format(len(c.cluster) > 1), err)
+			return fmt.Errorf("destination %d (%s): %w", i, m.Format(len(c.cluster) > 1 || m.Rank != 0), err)
 		}
 	}
 	return nil

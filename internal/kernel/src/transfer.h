@@ -14,7 +14,7 @@ struct Part {
   u32 stepRows, firstRow, waveStride, unrollStride;
   // What is left goes restRows at a time, wave w taking row restFirstRow + w * restWaveStride.
   u32 restRows, restFirstRow, restWaveStride;
-  u32 unused;
+  u32 padding;
   // tickets, if set, has a counter for each sub-iteration, from which the team's blocks draw their next tile.
   GLOBAL u32 *tickets;
 };
@@ -74,28 +74,29 @@ template <int TEMPORAL> struct Mover {
       _Pragma("unroll") for (u32 i = 1; i < COUNT; i++) count += at + (u64)i * stride < end;
     }
     // Stepping one address, opaquely, keeps the compiler from holding an offset for each word in registers.
-#define EACH_WORD(BUFFER, FIRST, LAST, STATEMENT)                                             \
-  {                                                                                           \
-    u64 address = (BUFFER) + at + (u64)(FIRST) * stride;                                      \
-    _Pragma("unroll") for (u32 i = FIRST; i < LAST; i++, address = opaque(address + stride))  \
-      if (GLOBAL T *word = (GLOBAL T *)address; i < count) STATEMENT;                         \
+#define EACH_WORD(BUFFER, STATEMENT)                                                      \
+  {                                                                                       \
+    u64 address = (BUFFER) + at;                                                          \
+    _Pragma("unroll") for (u32 i = 0; i < COUNT; i++, address = opaque(address + stride)) \
+      if (GLOBAL T *word = (GLOBAL T *)address; i < count) STATEMENT;                     \
   }
+    // Where registers are few, a sum needs those of the first addresses, so it reads them again.
     constexpr bool Held = COPY || !FewRegisters;
     T words[COUNT] = {};
     if (COPY || sources > 0) {
-      EACH_WORD(Held ? source : part.sources[fresh(0)], 0, COUNT, words[i] = load<TEMPORAL>(word))
+      EACH_WORD(Held ? source : part.sources[fresh(0)], words[i] = load<TEMPORAL>(word))
     } else {
       _Pragma("unroll") for (int i = 0; i < COUNT; i++) words[i] += floatOf(WriteOnlyWord);
     }
     _Pragma("nounroll") for (u32 s = 1; !COPY && s < sources; s++)
-      EACH_WORD(part.sources[fresh(s)], 0, COUNT, words[i] += load<TEMPORAL>(word))
+      EACH_WORD(part.sources[fresh(s)], words[i] += load<TEMPORAL>(word))
     if (COPY || destinations > 0) {
-      EACH_WORD(Held ? destination : part.destinations[fresh(0)], 0, COUNT, store<TEMPORAL>(word, words[i]))
+      EACH_WORD(Held ? destination : part.destinations[fresh(0)], store<TEMPORAL>(word, words[i]))
     } else {
       _Pragma("unroll") for (int i = 0; i < COUNT; i++) seen ^= foldBits(words[i]);
     }
     _Pragma("nounroll") for (u32 d = 1; !COPY && d < destinations; d++)
-      EACH_WORD(part.destinations[fresh(d)], 0, COUNT, store<TEMPORAL>(word, words[i]))
+      EACH_WORD(part.destinations[fresh(d)], store<TEMPORAL>(word, words[i]))
 #undef EACH_WORD
   }
 
