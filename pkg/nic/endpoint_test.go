@@ -221,7 +221,7 @@ func TestALostPeerFailsOnlyItsFlow(t *testing.T) {
 	require.NoError(t, far[0].Close())
 
 	err := run(t.Context(), near, far[1])
-	assert.ErrorContains(t, err, "flow 0: ")
+	require.ErrorContains(t, err, "flow 0: ")
 	assert.NotContains(t, err.Error(), "flow 1: ")
 	assert.True(t, good.arrived())
 }
@@ -234,7 +234,7 @@ func TestEndlessWorkEndsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
 	err := run(ctx, p.active, p.passive)
-	assert.ErrorIs(t, err, context.DeadlineExceeded)
+	require.ErrorIs(t, err, context.DeadlineExceeded)
 	assert.NotErrorAs(t, err, new(nic.FlowErrors))
 }
 

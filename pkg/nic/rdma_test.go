@@ -29,7 +29,7 @@ func TestAPeerGetsOnlyTheAccessThatItNeeds(t *testing.T) {
 			active, passive := ends()
 			p := &pair{mustOpen(t, active, near), mustOpen(t, passive, far), 1}
 			require.NoError(t, p.connect(t.Context()))
-			assert.ErrorContains(t, run(t.Context(), p.active), "ibv_poll_cq: remote ")
+			require.ErrorContains(t, run(t.Context(), p.active), "ibv_poll_cq: remote ")
 			assert.False(t, c.arrived())
 		})
 	}
