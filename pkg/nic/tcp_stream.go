@@ -16,8 +16,8 @@ import (
 const (
 	// wakeInterval is how long a blocked call waits before the context and the deadline are looked at.
 	wakeInterval = 100 * time.Millisecond
-	// largestCall beat 512 KiB and 4 MiB on a Xeon's loopback. It also keeps a call that never waits short.
-	largestCall = 128 << 10
+	// largestCall is a compromise: on loopback a Xeon was faster with smaller calls, and an EPYC with larger ones.
+	largestCall = 512 << 10
 	hangUpGrace = time.Second / 2
 )
 
