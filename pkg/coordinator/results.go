@@ -154,9 +154,14 @@ func (a *attempt) validation(t *transfer.Transfer, reports []report) transfer.Va
 
 func (a *attempt) addWarnings(result *transfer.Result, reports []report) {
 	for _, warning := range a.plan.Warnings {
-		result.Warnings = append(result.Warnings, warning.Text)
+		result.Warnings = append(result.Warnings, withRanks(warning.Text, warning.Ranks, len(reports)))
+		only := []string{warning.Text} // It has no spare room, so transfers can share it.
 		for _, index := range warning.Doubted {
-			result.Transfers[index].Doubts = append(result.Transfers[index].Doubts, warning.Text)
+			if doubts := &result.Transfers[index].Doubts; *doubts == nil {
+				*doubts = only
+			} else {
+				*doubts = append(*doubts, warning.Text)
+			}
 		}
 	}
 	var found rankedTexts

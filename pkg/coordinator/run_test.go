@@ -54,6 +54,16 @@ func TestFiguresComeFromTheRightClocks(t *testing.T) {
 	}
 }
 
+func TestAWarningOfSeveralRanksIsGivenOnce(t *testing.T) {
+	for line, suffix := range map[string]string{"1 600 (C0 C0 C0)": "turns", "2 600 (R0C0 R0C0 N) (R2C0 R2C0 N)": "turns (Rank 0, 2)"} {
+		result, err := runLine(t, 3, cpusOnly, line, 1<<20, nil)
+		require.NoError(t, err)
+		require.Len(t, result.Warnings, 1)
+		assert.True(t, strings.HasSuffix(result.Warnings[0], suffix), result.Warnings[0])
+		assert.Len(t, result.Transfers[1].Doubts, 1)
+	}
+}
+
 func TestExchangesDoNotGrowWithTheTest(t *testing.T) {
 	require.NoError(t, onRanks(t, 2, withGPU(t), func(ctx context.Context, r *Runner) error {
 		for _, entry := range []string{"(R0G0 R0G0 R0G1)", "(R0G0 R0G0 R1G1)", "(R0C0 R0I0.0 R1C0)"} {

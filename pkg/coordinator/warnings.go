@@ -26,22 +26,26 @@ func (t *rankedTexts) add(rank int, text string) {
 	t.ranks[text] = append(ranks, rank)
 }
 
-// merged names the ranks of each warning that not all of them gave.
 func (t *rankedTexts) merged(size int) []string {
-	const mostNamed = 8
 	var texts []string
 	for _, text := range t.order {
-		if ranks := t.ranks[text]; len(ranks) < size {
-			var names []string
-			for _, rank := range ranks[:min(len(ranks), mostNamed)] {
-				names = append(names, strconv.Itoa(rank))
-			}
-			if len(ranks) > mostNamed {
-				names = append(names, fmt.Sprintf("and %d more", len(ranks)-mostNamed))
-			}
-			text += " (Rank " + strings.Join(names, ", ") + ")"
-		}
-		texts = append(texts, text)
+		texts = append(texts, withRanks(text, t.ranks[text], size))
 	}
 	return texts
+}
+
+// withRanks names the ranks of a warning, if it is about some of them only.
+func withRanks(text string, ranks []int, size int) string {
+	const mostNamed = 8
+	if len(ranks) == 0 || len(ranks) == size {
+		return text
+	}
+	var names []string
+	for _, rank := range ranks[:min(len(ranks), mostNamed)] {
+		names = append(names, strconv.Itoa(rank))
+	}
+	if len(ranks) > mostNamed {
+		names = append(names, fmt.Sprintf("and %d more", len(ranks)-mostNamed))
+	}
+	return text + " (Rank " + strings.Join(names, ", ") + ")"
 }

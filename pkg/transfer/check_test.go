@@ -91,11 +91,12 @@ func TestPlanOrdersExecutorsAndResolvesNICs(t *testing.T) {
 func TestWarnings(t *testing.T) {
 	for line, want := range map[string]transfer.Warning{
 		"-1 R0G0 R0G0 R0G0 4 512":   {Text: "Transfer 0 is too small for 4 sub-executors: with BLOCK_BYTES=256, 2 will work"},
-		"1 3 R0C0 R0C0 R0C0":        {Text: "CPU 0 of rank 0 runs 3 threads on 2 CPUs, so they will take turns", Doubted: []int{0}},
-		"1 5 R0G0 R0G0 R0G*":        {Text: "GPU 0 of rank 0 runs 10 sub-executors on 8 CUs, so they may take turns", Doubted: []int{0, 1}},
+		"1 3 R0C0 R0C0 R0C0":        {Text: "CPU 0 runs 3 threads on 2 CPUs, so they will take turns", Doubted: []int{0}, Ranks: []int{0}},
+		"1 5 R0G0 R0G0 R0G*":        {Text: "GPU 0 runs 10 sub-executors on 8 CUs, so they may take turns", Doubted: []int{0, 1}, Ranks: []int{0}},
+		"1 3 C0 C0 C0":              {Text: "CPU 0 runs 3 threads on 2 CPUs, so they will take turns", Doubted: []int{0, 1, 2}, Ranks: []int{0, 1, 2}},
 		"1 1 R0G1 R0D0 R0G0":        {Text: "Transfer 0 may be copied by an engine of GPU 1, which has the memory, rather than of GPU 0"},
 		"1 1 R0C0 R0D0 R0C0":        {Text: "Transfer 0 has no GPU memory at either end, so the runtime may copy it without DMA 0", Doubted: []int{0}},
-		"1 1 R0G0 R0D0.[0..2] R0G1": {Text: "DMA 0 of rank 0 runs 3 transfers on GPU_MAX_HW_QUEUES=2 queues, so they may take turns", Doubted: []int{0, 1, 2}},
+		"1 1 R0G0 R0D0.[0..2] R0G1": {Text: "DMA 0 runs 3 transfers on GPU_MAX_HW_QUEUES=2 queues, so they may take turns", Doubted: []int{0, 1, 2}, Ranks: []int{0}},
 	} {
 		plan, err := planOf(t, line)
 		require.NoError(t, err, line)

@@ -73,7 +73,7 @@ func TestPingPongEndsMustAllRunAtOnce(t *testing.T) {
 
 	plan, err := planPingPongs(t, "2 1 (R0C0 R0C0 R0C0) (N R0C0 R0C0)+(N R0C0 R0C0)", 1)
 	require.NoError(t, err)
-	assert.Equal(t, []Warning{{"R0C0 has more threads than its 2 CPUs, so its round trips include waiting for a turn", []int{1}}}, plan.Warnings)
+	assert.Equal(t, []Warning{{Text: "R0C0 has more threads than its 2 CPUs, so its round trips include waiting for a turn", Doubted: []int{1}}}, plan.Warnings)
 }
 
 func TestFlagSlots(t *testing.T) {

@@ -16,6 +16,8 @@ type Plan struct {
 	// PingPongs are the positions of the ping-pongs, which belong to no executor.
 	PingPongs []int
 	Warnings  []Warning
+	// warned finds the warning with a text.
+	warned map[string]int
 }
 
 // PlannedExecutor is a device and the positions of its transfers, ascending.
@@ -29,6 +31,8 @@ type Warning struct {
 	Text string
 	// Doubted lists the transfers whose figures it calls into question.
 	Doubted []int
+	// Ranks lists, ascending, those whose executor it is about. A warning about a transfer has none.
+	Ranks []int
 }
 
 // executorOrder is the order of kinds in a result.
@@ -49,8 +53,8 @@ func NewPlan(transfers []Transfer, options *Options, cluster topology.Cluster, s
 }
 
 func planWithValidOptions(transfers []Transfer, options *Options, cluster topology.Cluster, skip func(index int) bool) (Plan, error) {
-	var plan Plan
-	positions := map[Device]int{}
+	plan := Plan{Executors: make([]PlannedExecutor, 0, min(len(cluster), len(transfers))), warned: map[string]int{}}
+	positions := make(map[Device]int, cap(plan.Executors))
 	for i := range transfers {
 		if skip != nil && skip(i) {
 			continue
@@ -88,7 +92,19 @@ func planWithValidOptions(transfers []Transfer, options *Options, cluster topolo
 }
 
 func (p *Plan) warn(doubted []int, format string, args ...any) {
-	p.Warnings = append(p.Warnings, Warning{fmt.Sprintf(format, args...), doubted})
+	p.Warnings = append(p.Warnings, Warning{Text: fmt.Sprintf(format, args...), Doubted: doubted})
+}
+
+// warnOf gives one warning for all the ranks whose executors earn the same words.
+func (p *Plan) warnOf(device Device, doubted []int, format string, args ...any) {
+	text := fmt.Sprintf("%s %d ", device.Kind.Name(), device.Index) + fmt.Sprintf(format, args...)
+	position, known := p.warned[text]
+	if !known {
+		position, p.warned[text] = len(p.Warnings), len(p.Warnings)
+		p.Warnings = append(p.Warnings, Warning{Text: text})
+	}
+	warning := &p.Warnings[position]
+	warning.Doubted, warning.Ranks = append(warning.Doubted, doubted...), append(warning.Ranks, device.Rank)
 }
 
 // Workers is how many of a transfer's sub-executors get work.
@@ -142,7 +158,7 @@ func (p *Plan) checkExecutor(e PlannedExecutor, transfers []Transfer, options *O
 
 	switch {
 	case kind == CPU && workers > len(host.Nodes[e.Device.Index].CPUs):
-		p.warn(e.Transfers, "%s runs %d threads on %d CPUs, so they will take turns", name(), workers, len(host.Nodes[e.Device.Index].CPUs))
+		p.warnOf(e.Device, e.Transfers, "runs %d threads on %d CPUs, so they will take turns", workers, len(host.Nodes[e.Device.Index].CPUs))
 	case kernel:
 		gpu, unit := &host.GPUs[e.Device.Index], "CUs"
 		room := gpu.CUs
@@ -150,18 +166,18 @@ func (p *Plan) checkExecutor(e PlannedExecutor, transfers []Transfer, options *O
 			room, unit = room*options.GFX.BlockSize/gpu.WaveSize, "waves"
 		}
 		if workers > room {
-			p.warn(e.Transfers, "%s runs %d sub-executors on %d %s, so they may take turns", name(), workers, room, unit)
+			p.warnOf(e.Device, e.Transfers, "runs %d sub-executors on %d %s, so they may take turns", workers, room, unit)
 		}
 	}
 	streams := kind.OnGPU() && (!kernel || !options.SingleStream)
 	if queues := host.Runtime.HardwareQueues; streams && queues > 0 && len(e.Transfers) > queues {
-		p.warn(e.Transfers, "%s runs %d transfers on GPU_MAX_HW_QUEUES=%d queues, so they may take turns", name(), len(e.Transfers), queues)
+		p.warnOf(e.Device, e.Transfers, "runs %d transfers on GPU_MAX_HW_QUEUES=%d queues, so they may take turns", len(e.Transfers), queues)
 	}
 	if kind == DMA && host.Runtime.DMADisabled {
-		p.warn(e.Transfers, "%s copies with kernels instead of engines, because HSA_ENABLE_SDMA=0", name())
+		p.warnOf(e.Device, e.Transfers, "copies with kernels instead of engines, because HSA_ENABLE_SDMA=0")
 	}
 	if kind == GFX && options.GFX.Kernel == CopyKernel && slices.ContainsFunc(e.Transfers, func(i int) bool { return !transfers[i].IsCopy() }) {
-		p.warn(nil, "%s uses the general kernel despite GFX_KERNEL=1, because not all its transfers are plain copies", name())
+		p.warnOf(e.Device, nil, "uses the general kernel despite GFX_KERNEL=1, because not all its transfers are plain copies")
 	}
 	return nil
 }

@@ -28,11 +28,7 @@ var latencyAndProbes = map[string]struct{ line, figure string }{
 	"wallclock":       {`(?s) 7 +AVG .*\nMaximum Delta detected: \d+\.\d\d cycles \(\d+\.\d\d usec\)\n`, "clock delta"},
 }
 
-func onlyOnTheFake(t *testing.T) {
-	if testenv.RealGPU() {
-		t.Skip("this needs the fake's 8 GPUs or its planted faults")
-	}
-}
+// The tests named TestFake need its eight GPUs or its planted faults, so `make test-gpu` leaves them out.
 
 func runBriefly(t *testing.T, variables string, args ...string) (output string, status int) {
 	text, err := command(t, strings.Fields(brief+variables), append([]string{testenv.Binary(t)}, args...)...).CombinedOutput()
@@ -44,8 +40,7 @@ func runBriefly(t *testing.T, variables string, args ...string) (output string, 
 	return string(text), status
 }
 
-func TestLatencyAndProbePresetsOnEightGPUs(t *testing.T) {
-	onlyOnTheFake(t)
+func TestFakeLatencyAndProbePresetsOnEightGPUs(t *testing.T) {
 	for name, want := range latencyAndProbes {
 		t.Run(name, func(t *testing.T) {
 			ledger := testenv.NewLedger(t)
@@ -63,8 +58,7 @@ func TestLatencyAndProbePresetsOnEightGPUs(t *testing.T) {
 	}
 }
 
-func TestLatencyAndProbePresetsOnTwoRanks(t *testing.T) {
-	onlyOnTheFake(t)
+func TestFakeLatencyAndProbePresetsOnTwoRanks(t *testing.T) {
 	variables := strings.Fields(brief + "FAKE_GPUS=2 ROCM_PATH=" + testenv.GPU(t))
 	for name := range latencyAndProbes {
 		t.Run(name, func(t *testing.T) {
@@ -79,8 +73,7 @@ func TestLatencyAndProbePresetsOnTwoRanks(t *testing.T) {
 	}
 }
 
-func TestProbePresetsRefuse(t *testing.T) {
-	onlyOnTheFake(t)
+func TestFakeProbePresetsRefuse(t *testing.T) {
 	for _, test := range []struct {
 		variables, name, reason string
 		status                  int
