@@ -88,6 +88,23 @@ func TestPlanOrdersExecutorsAndResolvesNICs(t *testing.T) {
 	assert.Empty(t, plan.Warnings)
 }
 
+func TestRanksThatRunKernelsOnOneGPUAreDoubted(t *testing.T) {
+	cluster := mixedCluster()
+	for rank, boot := range []string{"same", "same", "other"} {
+		cluster[rank].Boot = boot
+		cluster[rank].GPUs[0].PCI.Address, cluster[rank].GPUs[1].PCI.Address = "0000:01:00.0", "0000:02:00.0"
+	}
+	line, err := transfer.Parse("2 1 (G0 G0 G0) (R0G1 R0G1 R1G1)")
+	require.NoError(t, err)
+	transfers, err := line.Expand(cluster, 4096)
+	require.NoError(t, err)
+	options := transfer.DefaultOptions(&cluster[0])
+	warnings, err := transfer.Check(transfers, &options, cluster)
+	require.NoError(t, err)
+	want := transfer.Warning{Text: "GPU 0 also runs another rank's kernels, so they may take turns", Doubted: []int{0, 1}, Ranks: []int{0, 1}}
+	assert.Equal(t, []transfer.Warning{want}, warnings)
+}
+
 func TestWarnings(t *testing.T) {
 	for line, want := range map[string]transfer.Warning{
 		"-1 R0G0 R0G0 R0G0 4 512":   {Text: "Transfer 0 is too small for 4 sub-executors: with BLOCK_BYTES=256, 2 will work"},

@@ -53,8 +53,8 @@ func NewPlan(transfers []Transfer, options *Options, cluster topology.Cluster, s
 }
 
 func planWithValidOptions(transfers []Transfer, options *Options, cluster topology.Cluster, skip func(index int) bool) (Plan, error) {
-	plan := Plan{Executors: make([]PlannedExecutor, 0, min(len(cluster), len(transfers))), warned: map[string]int{}}
-	positions := make(map[Device]int, cap(plan.Executors))
+	var plan Plan
+	positions := make(map[Device]int, min(len(cluster), len(transfers)))
 	for i := range transfers {
 		if skip != nil && skip(i) {
 			continue
@@ -85,6 +85,7 @@ func planWithValidOptions(transfers []Transfer, options *Options, cluster topolo
 			return Plan{}, err
 		}
 	}
+	plan.warnOfSharedGPUs(cluster)
 	if err := plan.checkPingPongs(transfers, options, cluster); err != nil {
 		return Plan{}, err
 	}
@@ -100,6 +101,9 @@ func (p *Plan) warnOf(device Device, doubted []int, format string, args ...any) 
 	text := fmt.Sprintf("%s %d ", device.Kind.Name(), device.Index) + fmt.Sprintf(format, args...)
 	position, known := p.warned[text]
 	if !known {
+		if p.warned == nil {
+			p.warned = map[string]int{}
+		}
 		position, p.warned[text] = len(p.Warnings), len(p.Warnings)
 		p.Warnings = append(p.Warnings, Warning{Text: text})
 	}
@@ -180,6 +184,30 @@ func (p *Plan) checkExecutor(e PlannedExecutor, transfers []Transfer, options *O
 		p.warnOf(e.Device, nil, "uses the general kernel despite GFX_KERNEL=1, because not all its transfers are plain copies")
 	}
 	return nil
+}
+
+// warnOfSharedGPUs finds GPUs that run the kernels of several ranks. Those take turns, and each times only its own.
+func (p *Plan) warnOfSharedGPUs(cluster topology.Cluster) {
+	type card struct{ boot, address string }
+	cardOf := func(d Device) (card, bool) {
+		if d.Kind != GFX && d.Kind != TDM {
+			return card{}, false
+		}
+		c := card{cluster[d.Rank].Boot, cluster[d.Rank].GPUs[d.Index].PCI.Address}
+		return c, c.boot != "" && c.address != ""
+	}
+	user, shared := map[card]int{}, map[card]bool{}
+	for _, e := range p.Executors {
+		if c, ok := cardOf(e.Device); ok {
+			earlier, used := user[c]
+			user[c], shared[c] = e.Device.Rank, shared[c] || used && earlier != e.Device.Rank
+		}
+	}
+	for _, e := range p.Executors {
+		if c, ok := cardOf(e.Device); ok && shared[c] {
+			p.warnOf(e.Device, e.Transfers, "also runs another rank's kernels, so they may take turns")
+		}
+	}
 }
 
 // IsCopy reports whether the route has one source and one destination.
