@@ -88,21 +88,23 @@ func TestPlanOrdersExecutorsAndResolvesNICs(t *testing.T) {
 	assert.Empty(t, plan.Warnings)
 }
 
-func TestRanksThatRunKernelsOnOneGPUAreDoubted(t *testing.T) {
+func TestRanksThatTakeTurnsOnOneMachineAreDoubted(t *testing.T) {
 	cluster := mixedCluster()
 	for rank, boot := range []string{"same", "same", "other"} {
 		cluster[rank].Boot = boot
 		cluster[rank].GPUs[0].PCI.Address, cluster[rank].GPUs[1].PCI.Address = "0000:01:00.0", "0000:02:00.0"
 	}
-	line, err := transfer.Parse("2 1 (G0 G0 G0) (R0G1 R0G1 R1G1)")
+	line, err := transfer.Parse("3 2 (G0 G0 G0) (R0G1 R0G1 R1G1) (C0 C0 C0)")
 	require.NoError(t, err)
 	transfers, err := line.Expand(cluster, 4096)
 	require.NoError(t, err)
 	options := transfer.DefaultOptions(&cluster[0])
 	warnings, err := transfer.Check(transfers, &options, cluster)
 	require.NoError(t, err)
-	want := transfer.Warning{Text: "GPU 0 also runs another rank's kernels, so they may take turns", Doubted: []int{0, 1}, Ranks: []int{0, 1}}
-	assert.Equal(t, []transfer.Warning{want}, warnings)
+	assert.Equal(t, []transfer.Warning{
+		{Text: "CPU 0 runs 4 threads of 2 ranks on 2 CPUs, so they will take turns", Doubted: []int{4, 5}, Ranks: []int{0, 1}},
+		{Text: "GPU 0 also runs another rank's kernels, so they may take turns", Doubted: []int{0, 1}, Ranks: []int{0, 1}},
+	}, warnings)
 }
 
 func TestWarnings(t *testing.T) {

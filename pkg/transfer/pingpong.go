@@ -140,13 +140,11 @@ func (p *Plan) checkPingPongs(transfers []Transfer, options *Options, cluster to
 }
 
 // workers counts the sub-executors that move data on a device.
-func (p *Plan) workers(device Device, transfers []Transfer, options *Options) (count int) {
+func (p *Plan) workers(device Device, transfers []Transfer, options *Options) int {
 	for _, e := range p.Executors {
 		if e.Device == device {
-			for _, i := range e.Transfers {
-				count += transfers[i].Workers(options.Data.BlockBytes)
-			}
+			return e.workers(transfers, options)
 		}
 	}
-	return count
+	return 0
 }

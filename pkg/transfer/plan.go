@@ -85,7 +85,7 @@ func planWithValidOptions(transfers []Transfer, options *Options, cluster topolo
 			return Plan{}, err
 		}
 	}
-	plan.warnOfSharedGPUs(cluster)
+	plan.warnOfSharing(transfers, options, cluster)
 	if err := plan.checkPingPongs(transfers, options, cluster); err != nil {
 		return Plan{}, err
 	}
@@ -114,6 +114,13 @@ func (p *Plan) warnOf(device Device, doubted []int, format string, args ...any) 
 // Workers is how many of a transfer's sub-executors get work.
 func (t *Transfer) Workers(blockBytes int64) int {
 	return int(min(int64(t.SubExecutors), (t.Bytes+blockBytes-1)/blockBytes))
+}
+
+func (e PlannedExecutor) workers(transfers []Transfer, options *Options) (count int) {
+	for _, i := range e.Transfers {
+		count += transfers[i].Workers(options.Data.BlockBytes)
+	}
+	return count
 }
 
 func (p *Plan) warnTransfer(index int, t *Transfer, options *Options) {
@@ -145,9 +152,8 @@ func (p *Plan) checkExecutor(e PlannedExecutor, transfers []Transfer, options *O
 		}
 		return fmt.Sprintf("%s %d", kind.Name(), e.Device.Index)
 	}
-	workers, targeted := 0, 0
+	workers, targeted := e.workers(transfers, options), 0
 	for _, i := range e.Transfers {
-		workers += transfers[i].Workers(options.Data.BlockBytes)
 		if transfers[i].Executor.HasSub {
 			targeted++
 		}
@@ -184,30 +190,6 @@ func (p *Plan) checkExecutor(e PlannedExecutor, transfers []Transfer, options *O
 		p.warnOf(e.Device, nil, "uses the general kernel despite GFX_KERNEL=1, because not all its transfers are plain copies")
 	}
 	return nil
-}
-
-// warnOfSharedGPUs finds GPUs that run the kernels of several ranks. Those take turns, and each times only its own.
-func (p *Plan) warnOfSharedGPUs(cluster topology.Cluster) {
-	type card struct{ boot, address string }
-	cardOf := func(d Device) (card, bool) {
-		if d.Kind != GFX && d.Kind != TDM {
-			return card{}, false
-		}
-		c := card{cluster[d.Rank].Boot, cluster[d.Rank].GPUs[d.Index].PCI.Address}
-		return c, c.boot != "" && c.address != ""
-	}
-	user, shared := map[card]int{}, map[card]bool{}
-	for _, e := range p.Executors {
-		if c, ok := cardOf(e.Device); ok {
-			earlier, used := user[c]
-			user[c], shared[c] = e.Device.Rank, shared[c] || used && earlier != e.Device.Rank
-		}
-	}
-	for _, e := range p.Executors {
-		if c, ok := cardOf(e.Device); ok && shared[c] {
-			p.warnOf(e.Device, e.Transfers, "also runs another rank's kernels, so they may take turns")
-		}
-	}
 }
 
 // IsCopy reports whether the route has one source and one destination.
