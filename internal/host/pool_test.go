@@ -176,7 +176,10 @@ func TestTooManyTasksAreRefused(t *testing.T) {
 func TestWarmRunAllocatesNothing(t *testing.T) {
 	for _, n := range []int{1, 40} {
 		pool, tasks := newPool(t, 1, allowedCPUs(t)), repeatTask(n, nothing)
-		assert.Zero(t, testing.AllocsPerRun(50, func() { _ = pool.Run(t.Context(), tasks) }))
+		// The first run raises GOMAXPROCS. Inside AllocsPerRun, which needs it at 1, the count would include
+		// what the runtime allocates for waiting goroutines as they move between processors.
+		require.NoError(t, pool.Run(t.Context(), tasks))
+		assert.Zero(t, testing.AllocsPerRun(200, func() { _ = pool.Run(t.Context(), tasks) }))
 	}
 }
 
