@@ -173,16 +173,6 @@ func TestTooManyTasksAreRefused(t *testing.T) {
 	assert.ErrorContains(t, newPool(t, 1, nil).Run(t.Context(), repeatTask(MaxThreads+1, nothing)), "the limit is 4096")
 }
 
-func TestWarmRunAllocatesNothing(t *testing.T) {
-	for _, n := range []int{1, 40} {
-		pool, tasks := newPool(t, 1, allowedCPUs(t)), repeatTask(n, nothing)
-		// The first run raises GOMAXPROCS. Inside AllocsPerRun, which needs it at 1, the count would include
-		// what the runtime allocates for waiting goroutines as they move between processors.
-		require.NoError(t, pool.Run(t.Context(), tasks))
-		assert.Zero(t, testing.AllocsPerRun(200, func() { _ = pool.Run(t.Context(), tasks) }))
-	}
-}
-
 func TestSpreadCoversEachByteOnceAndReportsTheFirstError(t *testing.T) {
 	pool := newPool(t, 1, slices.Repeat(allowedCPUs(t), 3))
 	for _, bytes := range []int{4, bytesPerThread + 4, 13<<20 + 8} {
@@ -210,5 +200,23 @@ func BenchmarkRun(b *testing.B) {
 				_ = pool.Run(b.Context(), tasks)
 			}
 		})
+	}
+}
+
+// Threads that spin cannot be counted by AllocsPerRun, which gives them all one processor. With more, the runtime
+// allocates for waiting goroutines now and then. What the pool allocated would be in every run, and so in the least.
+func TestWarmRunAllocatesNothing(t *testing.T) {
+	for _, n := range []int{1, 40} {
+		pool, tasks := newPool(t, 1, allowedCPUs(t)), repeatTask(n, nothing)
+		var counts []uint64
+		for len(counts) < 1000 && !slices.Contains(counts, 0) {
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			err := pool.Run(t.Context(), tasks)
+			runtime.ReadMemStats(&after)
+			require.NoError(t, err)
+			counts = append(counts, after.Mallocs-before.Mallocs)
+		}
+		assert.Zero(t, slices.Min(counts), "%d tasks", n)
 	}
 }
