@@ -2,6 +2,9 @@ GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 SMOKE := bin/transferbench cmdline 16M "1 1 (C0->C0->C0)" --json
 LOOPBACK_MPIRUN := OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 mpirun.openmpi --oversubscribe --mca pml ob1 --mca btl self,vader
 
+# Property tests try the same cases in every run. RAPID_SEED=0 draws new ones.
+export RAPID_SEED ?= 1
+
 # The packages in which ranks, threads and signals meet.
 RACE_PACKAGES := ./pkg/collective ./pkg/coordinator ./pkg/nic ./pkg/pod ./internal/guard ./internal/host ./internal/launch ./test/faults
 

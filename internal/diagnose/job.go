@@ -13,6 +13,7 @@ import (
 	"transferbench/internal/output"
 	"transferbench/internal/record"
 	"transferbench/internal/session"
+	"transferbench/internal/words"
 	"transferbench/pkg/collective"
 )
 
@@ -58,7 +59,7 @@ func (c *Command) run(ctx context.Context, s *session.Session) error {
 	if s.BytesGiven {
 		config.Bytes = s.Bytes
 	}
-	meter := &loggedMeter{Meter: NewMeter(s.Cluster, s.Run, s.Options, config), log: s.Err, logged: time.Now()}
+	meter := &loggedMeter{Meter: newMeter(s.Cluster, s.Run, s.Options, config), log: s.Err, logged: time.Now()}
 	verdict, err := Run(ctx, s.Cluster, meter, config)
 	if s.Options.Data.Validate < 0 {
 		verdict.Gaps = append(verdict.Gaps, "corruption, since ALWAYS_VALIDATE is below 0")
@@ -77,7 +78,7 @@ type loggedMeter struct {
 func (m *loggedMeter) Measure(ctx context.Context, round []Probe) ([]Reading, error) {
 	const interval = 10 * time.Second
 	if m.rounds++; time.Since(m.logged) > interval {
-		fmt.Fprintf(m.log, "Round %d: %s, %s\n", m.rounds, round[0].Kind, counted(len(round), "measurement"))
+		fmt.Fprintf(m.log, "Round %d: %s, %s\n", m.rounds, round[0].Kind, words.Plural(len(round), "measurement"))
 		m.logged = time.Now()
 	}
 	return m.Meter.Measure(ctx, round)
@@ -106,7 +107,7 @@ func (v *Verdict) writeBadHosts(w io.Writer) (err error) {
 func (v *Verdict) err() error {
 	switch v.Outcome() {
 	case record.Fail:
-		return fmt.Errorf("the diagnosis has %s", counted(len(v.Findings), "finding"))
+		return fmt.Errorf("the diagnosis has %s", words.Plural(len(v.Findings), "finding"))
 	case record.Unknown:
 		return session.Unfit("no part could be compared with another or with a ceiling")
 	}

@@ -31,8 +31,8 @@ type transferMeter struct {
 	given int64
 }
 
-// NewMeter returns the meter that drives real hardware. The options must have a count of iterations.
-func NewMeter(cluster topology.Cluster, run Runner, options transfer.Options, config Config) Meter {
+// newMeter returns the meter that drives real hardware. The options must have a count of iterations.
+func newMeter(cluster topology.Cluster, run Runner, options transfer.Options, config Config) Meter {
 	return &transferMeter{survey(cluster), run, options, config.Bytes}
 }
 

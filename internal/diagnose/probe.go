@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"strings"
 
+	"transferbench/internal/words"
 	"transferbench/pkg/collective"
 	"transferbench/pkg/transfer"
 )
@@ -162,12 +163,5 @@ func (d *diagnosis) command(probes ...Probe) string {
 		variables = fmt.Sprintf("NUM_ITERATIONS=%d SHOW_ITERATIONS=1 ", longIterations)
 	}
 	return fmt.Sprintf(`%stransferbench cmdline %s "%d %d %s"`,
-		variables, formatSize(last.Bytes), len(routes), last.SubExecutors, strings.Join(routes, " "))
-}
-
-func formatSize(bytes int64) string {
-	if bytes%mebibyte == 0 {
-		return fmt.Sprintf("%dM", bytes/mebibyte)
-	}
-	return fmt.Sprint(bytes)
+		variables, words.Size(last.Bytes), len(routes), last.SubExecutors, strings.Join(routes, " "))
 }

@@ -7,6 +7,7 @@ import (
 
 	"transferbench/internal/record"
 	"transferbench/internal/report"
+	"transferbench/internal/words"
 )
 
 // Write prints the figures, what was not covered, the findings, and last a line that sums them up.
@@ -52,23 +53,16 @@ func (v *Verdict) table() *report.Grid {
 }
 
 func (v *Verdict) summary() string {
-	rounds := counted(v.Rounds, "round")
+	rounds := words.Plural(v.Rounds, "round")
 	switch unjudged := filter(v.Figures, func(f Figure) bool { return f.Outcome == record.Unknown }); {
 	case len(v.Findings) > 0:
-		return fmt.Sprintf("%s in %s", counted(len(v.Findings), "finding"), rounds)
+		return fmt.Sprintf("%s in %s", words.Plural(len(v.Findings), "finding"), rounds)
 	case v.Cut:
 		return "none, since the run was cut short after " + rounds
 	case v.Outcome() == record.Unknown:
 		return "nothing could be judged here"
 	case len(unjudged) > 0:
-		return fmt.Sprintf("healthy as far as could be judged (%d of %s), in %s", len(v.Figures)-len(unjudged), counted(len(v.Figures), "check"), rounds)
+		return fmt.Sprintf("healthy as far as could be judged (%d of %s), in %s", len(v.Figures)-len(unjudged), words.Plural(len(v.Figures), "check"), rounds)
 	}
 	return "healthy, in " + rounds
-}
-
-func counted(count int, noun string) string {
-	if count != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(count) + " " + noun
 }

@@ -35,8 +35,8 @@ type cpuThread struct {
 	_          cpu.CacheLinePad
 }
 
-// NewCPU returns the executor of a NUMA node.
-func NewCPU(_ context.Context, setup *Setup) (Executor, error) {
+// newCPU returns the executor of a NUMA node.
+func newCPU(_ context.Context, setup *Setup) (Executor, error) {
 	e := &cpuExecutor{jobs: make([][]cpuThread, len(setup.Jobs))}
 	epoch, cached := time.Now(), fitsCache(setup)
 	for i := range setup.Jobs {

@@ -75,7 +75,7 @@ func TestCPUMovesTheData(t *testing.T) {
 			r.addTransfer(1, 1, 2, 3<<20+4), r.addTransfer(0, 2, 3, 1000), r.addTransfer(8, 8, 2, 70_000),
 			r.addTransfer(2, 0, 1, 5000), r.addTransfer(1, 1, 7, 16),
 		}
-		e, sample := r.start(NewCPU)
+		e, sample := r.start(newCPU)
 		assert.Len(t, e.Tasks(), 2+3+2+1+2, "a sub-executor without a block has no thread")
 
 		require.NoError(t, r.pool.Run(t.Context(), e.Tasks()))
@@ -101,7 +101,7 @@ func TestCPUStopsWithItsContext(t *testing.T) {
 	r := newCPURig(t)
 	r.setup.Options.SubIterations = 1 << 60
 	r.addTransfer(1, 1, 2, 4096)
-	e, _ := r.start(NewCPU)
+	e, _ := r.start(newCPU)
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
 	assert.ErrorIs(t, r.pool.Run(ctx, e.Tasks()), context.DeadlineExceeded)
@@ -113,7 +113,7 @@ func BenchmarkCPUShortestTime(b *testing.B) {
 		b.Run(fmt.Sprint(threads), func(b *testing.B) {
 			r := newCPURig(b)
 			r.addTransfer(1, 1, threads, 4096)
-			e, sample := r.start(NewCPU)
+			e, sample := r.start(newCPU)
 			var total time.Duration
 			for b.Loop() {
 				_ = r.pool.Run(b.Context(), e.Tasks())

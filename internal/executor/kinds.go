@@ -7,12 +7,12 @@ import (
 )
 
 var constructors = map[transfer.ExecutorKind]func(context.Context, *Setup) (Executor, error){
-	transfer.CPU:        NewCPU,
+	transfer.CPU:        newCPU,
 	transfer.GFX:        newGFX,
 	transfer.DMA:        newDMA,
 	transfer.BatchedDMA: newDMA,
 	transfer.TDM:        newTDM,
-	transfer.NIC:        NewNIC,
+	transfer.NIC:        newNIC,
 }
 
 // New makes the executor of a device. If that fails, nothing is left to close.
@@ -23,6 +23,6 @@ func New(ctx context.Context, setup *Setup) (Executor, error) {
 	case setup.Device.Kind == transfer.NIC:
 		return newNICPingPong(ctx, setup)
 	default:
-		return NewPingPong(ctx, setup)
+		return newPingPong(ctx, setup)
 	}
 }

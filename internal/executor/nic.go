@@ -17,8 +17,8 @@ type nicExecutor struct {
 	nic.Endpoint
 }
 
-// NewNIC prepares the active or the passive end of NIC transfers. The executor is a Connector.
-func NewNIC(ctx context.Context, setup *Setup) (Executor, error) {
+// newNIC prepares the active or the passive end of NIC transfers. The executor is a Connector.
+func newNIC(ctx context.Context, setup *Setup) (Executor, error) {
 	e := &nicExecutor{nicSide: nicSide{setup}}
 	flows := make([]nic.Flow, len(e.Jobs))
 	for i := range e.Jobs {

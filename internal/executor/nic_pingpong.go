@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"transferbench/internal/guard"
@@ -58,15 +57,10 @@ func (e *nicPingPongs) Offers() []Offer {
 }
 
 func (e *nicPingPongs) Connect(ctx context.Context, peer func(transferIndex int) []byte) error {
-	var group sync.WaitGroup
-	failures := make([]error, len(e.players))
+	failures := guard.Each(len(e.players), func(i int) error { return e.players[i].Connect(ctx, peer(e.players[i].job.Index)) })
 	for i, p := range e.players {
-		address := peer(p.job.Index)
-		group.Go(func() {
-			failures[i] = e.blame(ctx, p.job, guard.Recover(func() error { return p.Connect(ctx, address) }))
-		})
+		failures[i] = e.blame(ctx, p.job, failures[i])
 	}
-	group.Wait()
 	return errors.Join(failures...)
 }
 

@@ -53,8 +53,8 @@ type player struct {
 	busy bool
 }
 
-// NewPingPong returns the executor of a rank's ping-pong ends on CPUs and GPUs. Each job is one end.
-func NewPingPong(ctx context.Context, setup *Setup) (Executor, error) {
+// newPingPong returns the executor of a rank's ping-pong ends on CPUs and GPUs. Each job is one end.
+func newPingPong(ctx context.Context, setup *Setup) (Executor, error) {
 	e := &pingPongs{Setup: setup}
 	for j := range setup.Jobs {
 		device := setup.Jobs[j].End.Device

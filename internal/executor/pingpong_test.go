@@ -29,7 +29,7 @@ func TestPingPongTimesEachLapAndMovesItsFlag(t *testing.T) {
 	r := newCPURig(t)
 	r.setup.Options.PingPong.FlagBytes, r.setup.Options.PingPong.Stride = 10, 3
 	ping, _ := r.addPingPong(5)
-	e, sample := r.start(NewPingPong)
+	e, sample := r.start(newPingPong)
 
 	for range 2 {
 		require.NoError(t, r.pool.Run(t.Context(), e.Tasks()))
@@ -55,14 +55,14 @@ func TestPingPongWithoutAnAnswerEnds(t *testing.T) {
 		r := newCPURig(t)
 		r.setup.Timeout = 20 * time.Millisecond
 		r.addPingPong(5)
-		e, sample := r.start(NewPingPong)
+		e, sample := r.start(newPingPong)
 		require.ErrorContains(t, r.pool.Run(t.Context(), e.Tasks()[:1]), "transfer 0: C0 saw no first flag within 20ms (TB_TIMEOUT)")
 		assert.ErrorContains(t, e.Collect(sample), "did not run all its laps")
 	})
 	t.Run("with its context", func(t *testing.T) {
 		r := newCPURig(t)
 		r.addPingPong(5)
-		e, _ := r.start(NewPingPong)
+		e, _ := r.start(newPingPong)
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 		defer cancel()
 		assert.ErrorIs(t, r.pool.Run(ctx, e.Tasks()[1:]), context.DeadlineExceeded)
@@ -75,7 +75,7 @@ func TestSpinLimitEndsEveryWaitOfTheRankButBlamesOne(t *testing.T) {
 	_, unanswered := r.addPingPong(5)
 	answeredOnce, _ := r.addPingPong(5)
 	host.View(answeredOnce.Inbox, 1)[0] = 1
-	e, _ := r.start(NewPingPong)
+	e, _ := r.start(newPingPong)
 
 	err := r.pool.Run(t.Context(), e.Tasks()[1:3])
 
@@ -88,7 +88,7 @@ func TestFlagComesFromItsSource(t *testing.T) {
 	r.setup.Timeout = 20 * time.Millisecond
 	ping, _ := r.addPingPong(5)
 	host.View(ping.Source, 1)[0] = 40
-	e, _ := r.start(NewPingPong)
+	e, _ := r.start(newPingPong)
 
 	require.ErrorContains(t, r.pool.Run(t.Context(), e.Tasks()), "saw no first flag", "a wrong flag is no flag")
 	assert.EqualValues(t, 41, host.View(ping.Outbox, 1)[0])

@@ -204,6 +204,17 @@ func (g *Guard) Run(ctx context.Context, work func() error) error {
 	return err
 }
 
+// Each does n pieces of work at once, and returns the error or panic of each.
+func Each(n int, work func(i int) error) []error {
+	failures := make([]error, n)
+	var group sync.WaitGroup
+	for i := range n {
+		group.Go(func() { failures[i] = Recover(func() error { return work(i) }) })
+	}
+	group.Wait()
+	return failures
+}
+
 // Recover calls work and turns a panic into an error.
 func Recover(work func() error) (err error) {
 	defer func() {

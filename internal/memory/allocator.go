@@ -13,6 +13,7 @@ import (
 	"transferbench/internal/gpu"
 	"transferbench/internal/guard"
 	"transferbench/internal/host"
+	"transferbench/internal/words"
 	"transferbench/pkg/topology"
 	"transferbench/pkg/transfer"
 )
@@ -136,7 +137,7 @@ func (a *Allocator) fitGPUs(needs []int64) error {
 		}
 		if failures[index] == nil && need > free[index] {
 			failures[index] = fmt.Errorf("the test needs %s more, and %s of its %s are free",
-				Size(need), Size(free[index]), Size(a.host.GPUs[index].MemoryBytes))
+				words.Amount(need), words.Amount(free[index]), words.Amount(a.host.GPUs[index].MemoryBytes))
 		}
 		if failures[index] != nil {
 			return &GPUError{index, failures[index]}
@@ -204,7 +205,7 @@ func (a *Allocator) Take(ctx context.Context, request Request) (*Buffer, error) 
 		memory, err = a.allocate(ctx, request)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("allocate %s of %s memory: %w", Size(request.Bytes), request.Kind.Name(), err)
+		return nil, fmt.Errorf("allocate %s of %s memory: %w", words.Amount(request.Bytes), request.Kind.Name(), err)
 	}
 	return &Buffer{Request: request, Memory: memory}, nil
 }
@@ -260,13 +261,4 @@ func (a *Allocator) freeIdle() error {
 func (a *Allocator) Close() error {
 	a.unreserve()
 	return a.freeIdle()
-}
-
-// Size writes a number of bytes for people.
-func Size(bytes int64) string {
-	size, units := float64(bytes), []string{"bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"}
-	for size >= 1024 {
-		size, units = size/1024, units[1:]
-	}
-	return fmt.Sprintf("%.4g %s", size, units[0])
 }

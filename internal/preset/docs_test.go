@@ -41,7 +41,7 @@ func TestDocs(t *testing.T) {
 func variableTable(t *testing.T, name string) string {
 	p, ok := Lookup(name)
 	require.True(t, ok, name)
-	s := newSetup(session.New(nil, madeUp{cluster: newCluster(t, "gpus=8 nics=8")}, session.Config{Env: assignments(""), Out: io.Discard}))
+	s := &Setup{Session: session.New(nil, madeUp{cluster: newCluster(t, "gpus=8 nics=8")}, session.Config{Env: assignments(""), Out: io.Discard})}
 	if p.probe != nil {
 		p.probe(s)
 	} else {

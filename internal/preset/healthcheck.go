@@ -20,10 +20,10 @@ func declareHealthcheck(s *Setup) Program {
 	p := &healthcheck{}
 	var err error
 	if p.limits, err = parseLimits(builtInLimits); err != nil {
-		panic("healthcheck.toml: " + err.Error())
+		panic(err)
 	}
 	s.add(settings.Custom("HEALTHCHECK_LIMITS", &p.limits,
-		settings.Syntax[limits]{Valid: "path", Parse: loadLimits, Format: func(l limits) string { return l.path }},
+		settings.Syntax[limits]{Valid: "path", Parse: readLimits, Format: func(l limits) string { return l.path }},
 		"A file of machines and their limits, to use instead of the built-in one.").Default("built in"),
 		settings.Flag("VERBOSE", &p.verbose, "Print every figure beside its limit.").PerRank())
 	// The limits hold for one way of measuring, whatever the general variables say.
@@ -148,9 +148,7 @@ func (r reading) finding(b *Bench, check string, value figure, limit float64) re
 		f.Message = r.subject() + ": the transfer failed"
 	}
 	for _, gpu := range r.gpus {
-		f.Parts = append(f.Parts, record.Part{
-			Rank: b.rank(), Host: b.host().Name, Device: fmt.Sprintf("GPU %d", gpu), PCI: b.host().GPUs[gpu].PCI.Address,
-		})
+		f.Parts = append(f.Parts, record.Place{Rank: b.rank(), Hardware: record.GPU, Index: gpu}.On(b.host()))
 	}
 	return f
 }

@@ -75,7 +75,7 @@ func TestLatencyPresetsBuildTheirPingPongs(t *testing.T) {
 
 func TestLatencyTables(t *testing.T) {
 	_, output := playLatency(t, "gpus=3 nopeer=0,0,2", "SHOW_BORDERS=0 p2p_latency", "")
-	assert.Equal(t, words(`
+	assert.Equal(t, squeezed(`
 		Round-trip latency in microseconds per lap, one pair at a time [1000 laps] [MemType:default GPU]
 		                   Rank 00
 		        PING\PONG   CPU 00  GPU 00  GPU 01  GPU 02
@@ -88,19 +88,19 @@ func TestLatencyTables(t *testing.T) {
 		   CPU-GPU    1.100    1.000    1.200       1.190    2.400     12.000
 		   GPU-CPU    2.000    1.000    3.000       2.990    6.000     30.000
 		  Same GPU    2.100    1.000    3.200       3.190    6.400     32.000
-		   GPU-GPU    2.100    1.100    3.100       3.090    6.200     31.000`), words(strings.Split(output, "[WARN]")[0]))
+		   GPU-GPU    2.100    1.100    3.100       3.090    6.200     31.000`), squeezed(strings.Split(output, "[WARN]")[0]))
 	assert.Contains(t, output, "[WARN] Left out the ping-pong (N->G0->G2): ping: destination 0 (G2): GPU 0 has no peer access")
 
 	_, output = playLatency(t, "gpus=2", "SHOW_BORDERS=0 SHOW_DETAILS=1 a2a_latency", "")
-	assert.Contains(t, words(output), words(`99th percentile:
+	assert.Contains(t, squeezed(output), squeezed(`99th percentile:
 		Rank 00
 		PING\PONG GPU 00 GPU 01
 		Rank 00 GPU 00 N/A 2.200
 		GPU 01 4.000 N/A`))
 }
 
-// words drops the spaces that only align a text, and its empty lines.
-func words(text string) string {
+// squeezed drops the spaces that only align a text, and its empty lines.
+func squeezed(text string) string {
 	var lines []string
 	for line := range strings.Lines(text) {
 		if fields := strings.Fields(line); len(fields) > 0 {
@@ -116,8 +116,8 @@ func TestFailedPingPongSpoilsTheSlowestFigures(t *testing.T) {
 	assert.NotContains(t, output, "GPU-GPU")
 
 	_, output = playLatency(t, "gpus=2", "--keep-going SHOW_BORDERS=0 a2a_latency", "N->G1->G0")
-	assert.Contains(t, words(output), "GPU 01 FAIL N/A\n")
-	assert.Contains(t, words(output), "GPU-GPU 1.100 FAIL FAIL FAIL FAIL FAIL\n")
+	assert.Contains(t, squeezed(output), "GPU 01 FAIL N/A\n")
+	assert.Contains(t, squeezed(output), "GPU-GPU 1.100 FAIL FAIL FAIL FAIL FAIL\n")
 	assert.Contains(t, output, "[ERROR]")
 }
 

@@ -5,15 +5,13 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"slices"
 	"strings"
 
-	"github.com/BurntSushi/toml"
-
 	"transferbench/internal/session"
+	"transferbench/internal/tomlfile"
 	"transferbench/pkg/topology"
 )
 
@@ -58,44 +56,36 @@ type kernelLimit struct {
 	Unroll    int
 }
 
-func loadLimits(path string) (limits, error) {
-	const longestFile = 1 << 20
+func readLimits(path string) (l limits, err error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return limits{}, err
+		return l, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, longestFile+1))
-	if err != nil {
-		return limits{}, err
-	}
-	if len(text) > longestFile {
-		return limits{}, errors.New("longer than 1 MiB")
-	}
-	l, err := parseLimits(string(text))
 	l.path = path
+	err = tomlfile.Parse(path, file, &l)
 	return l, err
 }
 
-func parseLimits(text string) (limits, error) {
-	var l limits
-	meta, err := toml.Decode(text, &l)
+func parseLimits(text string) (l limits, err error) {
+	err = tomlfile.Parse("healthcheck.toml", strings.NewReader(text), &l)
+	return l, err
+}
+
+// Validate implements tomlfile.Content.
+func (l *limits) Validate() error {
 	switch {
-	case err != nil:
-		return l, err
-	case len(meta.Undecoded()) > 0:
-		return l, fmt.Errorf("there is no key %s", meta.Undecoded()[0])
 	case !(l.Margin > 0 && l.Margin <= 1):
-		return l, errors.New("margin must be above 0 and at most 1")
+		return errors.New("margin must be above 0 and at most 1")
 	case len(l.Machines) == 0:
-		return l, errors.New("there is no [[machine]]")
+		return errors.New("there is no [[machine]]")
 	}
 	for i := range l.Machines {
 		if !l.Machines[i].complete() {
-			return l, fmt.Errorf("machine %d must have every count, size and bandwidth above 0", i+1)
+			return fmt.Errorf("machine %d must have every count, size and bandwidth above 0", i+1)
 		}
 	}
-	return l, nil
+	return nil
 }
 
 // complete keeps a limit that was left out from passing everything. One GPU needs none for an all-to-all.

@@ -136,7 +136,7 @@ func (p Preset) DryRun(ctx context.Context, s *session.Session) error {
 }
 
 func (p Preset) runProbe(ctx context.Context, s *session.Session) error {
-	setup := newSetup(s)
+	setup := &Setup{Session: s}
 	probe := p.probe(setup)
 	if err := setup.read(ctx); err != nil {
 		return err
@@ -151,7 +151,7 @@ func (p Preset) prepare(ctx context.Context, s *session.Session) (j *job, err er
 	if s.Bytes == 0 {
 		return nil, errors.New("a preset needs a size above 0; only a file or cmdline sweeps over sizes")
 	}
-	setup := newSetup(s)
+	setup := &Setup{Session: s}
 	if setup.started, err = sharedClock(ctx, s.Group); err != nil {
 		return nil, err
 	}

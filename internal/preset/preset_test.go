@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 
 	"transferbench/internal/session"
 	"transferbench/pkg/collective"
@@ -254,13 +255,26 @@ func TestLimitsFileMustBeComplete(t *testing.T) {
 	for _, c := range []struct{ old, new, want string }{
 		{"to_host = 50", "", "machine 1 must have every count, size and bandwidth above 0"},
 		{"nominal = 45", "nominal = nan", "machine 1 must have every"},
-		{"to_host = 50", "to_hosts = 50", "there is no key machine.host.to_hosts"},
+		{"to_host = 50", "to_hosts = 50", "unknown key to_hosts in [machine.host]; did you mean to_host?"},
 		{"margin = 0.97", "", "margin must be above 0"},
-		{"gpus = 8", "gpus = eight", "line 10"},
+		{"gpus = 8", "gpus = eight", "healthcheck.toml:10: "},
 		{builtInLimits, "margin = 1", "there is no [[machine]]"},
 	} {
 		_, err := parseLimits(strings.Replace(builtInLimits, c.old, c.new, 1))
 		assert.ErrorContains(t, err, c.want)
+	}
+}
+
+func TestHealthcheckLimitsAsPeopleSaveThem(t *testing.T) {
+	clean, err := parseLimits(builtInLimits)
+	require.NoError(t, err)
+	pasted := strings.NewReplacer("\n", "\r\n", " = ", "\u00a0=\t", `"gfx942"`, "“gfx942”", "to_host", "TO_HOST").Replace(builtInLimits)
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(builtInLimits)
+	require.NoError(t, err)
+	for _, text := range []string{"\ufeff" + strings.TrimSpace(pasted), wide} {
+		got, err := parseLimits(text)
+		require.NoError(t, err)
+		assert.Equal(t, clean, got)
 	}
 }
 

@@ -104,7 +104,7 @@ func TestWallclockComparesTheXCCsThatAreNotMasked(t *testing.T) {
 	summary, err := p.print(b, 3, byGPU)
 
 	require.NoError(t, err)
-	assert.Equal(t, words(`Running 2 iterations on 3 items.  Detected wall clock rate of 100000Khz = 0.01 usec per cycle
+	assert.Equal(t, squeezed(`Running 2 iterations on 3 items.  Detected wall clock rate of 100000Khz = 0.01 usec per cycle
 		Rank GPU Iter Delta(cycles) Delta(usec)  XCC 0   XCC 1   XCC 2  TS cost(usec)
 		-------------------------------------------------------------------------------
 		 0    0   0        20          0.20        0     SKIP     20       0.0400
@@ -115,13 +115,13 @@ func TestWallclockComparesTheXCCsThatAreNotMasked(t *testing.T) {
 		 1    0   1        10          0.10        0     SKIP     10       0.0400
 		 1    0  AVG       5.00        0.05                                0.0400
 		Minimum Delta detected: 5.00 cycles (0.05 usec)
-		Maximum Delta detected: 30.50 cycles (0.30 usec)`), words(out.String()))
+		Maximum Delta detected: 30.50 cycles (0.30 usec)`), squeezed(out.String()))
 	assert.Equal(t, record.Figure{Name: "clock delta", Path: "R1G0", Unit: record.Nanoseconds, Value: 50}, summary.Figures[2])
 
 	p.detail = rawStamps
 	_, err = p.print(b, 3, byGPU)
 	require.NoError(t, err)
-	assert.Contains(t, words(out.String()), "0 0 0 20 0.20 500 SKIP 520 0.0400")
+	assert.Contains(t, squeezed(out.String()), "0 0 0 20 0.20 500 SKIP 520 0.0400")
 
 	byGPU[0][1][0].XCCs = []int{0, 0, 0}
 	_, err = p.print(b, 3, byGPU)

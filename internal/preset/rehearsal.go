@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"transferbench/internal/session"
+	"transferbench/internal/words"
 	"transferbench/pkg/coordinator"
 	"transferbench/pkg/transfer"
 )
@@ -101,7 +102,8 @@ func (j *job) list() error {
 	var number int
 	p := j.rehearse(func(test *coordinator.Test) {
 		number++
-		fmt.Fprintf(s.Out, "# Test %d%s\n%s\n", number, changedOptions(&s.Options, &test.Options), transfer.FormatLine(test.Transfers))
+		title := append([]string{fmt.Sprint("# Test ", number)}, test.Options.Changes(&s.Options)...)
+		fmt.Fprintf(s.Out, "%s\n%s\n", strings.Join(title, " "), transfer.FormatLine(test.Transfers))
 		need = need.max(estimateMemory(test))
 	})
 	count, duration := fmt.Sprintf("%d test(s)", p.tests), "roughly "+formatDuration(p.time)
@@ -112,25 +114,6 @@ func (j *job) list() error {
 		duration = "until interrupted"
 	}
 	fmt.Fprintf(s.Out, "Total : %s, %d transfer(s)\nTime  : %s\nMemory: up to %s on one GPU and %s on one host\n",
-		count, p.transfers, duration, formatBytes(need.gpu), formatBytes(need.host))
+		count, p.transfers, duration, words.Amount(need.gpu), words.Amount(need.host))
 	return nil
-}
-
-// changedOptions lists, each after a space, the variables in which a test departs from the run.
-func changedOptions(run, test *transfer.Options) string {
-	var changes strings.Builder
-	before := run.Variables()
-	for i, v := range test.Variables() {
-		if v.Value() != before[i].Value() {
-			fmt.Fprintf(&changes, " %s=%s", v.Name, v.Value())
-		}
-	}
-	return changes.String()
-}
-
-func formatBytes(bytes int64) string {
-	if bytes >= 1<<30 {
-		return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30))
-	}
-	return fmt.Sprintf("%d MiB", (bytes+1<<20-1)>>20)
 }

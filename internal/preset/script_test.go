@@ -92,7 +92,7 @@ type script struct {
 func (s *script) describe(test *coordinator.Test) []string {
 	defaults := transfer.DefaultOptions(&s.cluster[0])
 	var words []string
-	for option := range strings.FieldsSeq(changedOptions(&defaults, &test.Options)) {
+	for _, option := range test.Options.Changes(&defaults) {
 		words = append(words, "["+option+"]")
 	}
 	for _, t := range test.Transfers {

@@ -25,8 +25,6 @@ type Setup struct {
 	derived []func()
 }
 
-func newSetup(s *session.Session) *Setup { return &Setup{Session: s} }
-
 func (s *Setup) add(vars ...settings.Var) { s.vars = append(s.vars, vars...) }
 
 // derive registers what must follow from other variables, once all have been read.

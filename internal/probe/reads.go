@@ -10,6 +10,7 @@ import (
 	"transferbench/internal/executor"
 	"transferbench/internal/memory"
 	"transferbench/internal/pattern"
+	"transferbench/internal/words"
 	"transferbench/pkg/transfer"
 )
 
@@ -67,7 +68,7 @@ func (p Reads) Measure(ctx context.Context, target *Target) (times ReadTimes, er
 		return times, err
 	}
 	if cache := target.describe().CacheBytes; p.LeastBytes*int64(p.Buffers) < 2*cache {
-		r.doubt(fmt.Sprintf("the buffers are small beside the GPU's cache of %s, so this is not the speed of its memory alone", memory.Size(cache)))
+		r.doubt(fmt.Sprintf("the buffers are small beside the GPU's cache of %s, so this is not the speed of its memory alone", words.Amount(cache)))
 	}
 	for _, shape := range p.Shapes {
 		samples, err := r.measure(ctx, shape)

@@ -3,7 +3,6 @@ package record
 import (
 	"fmt"
 	"hash/fnv"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -122,16 +121,7 @@ func mix(x uint64) uint64 {
 
 // formatChanges lists the variables in which a test's options depart from the run's.
 func formatChanges(run, test *transfer.Options) string {
-	if reflect.DeepEqual(run, test) {
-		return ""
-	}
-	var changes []string
-	before := run.Variables()
-	for i, v := range test.Variables() {
-		if v.Value() != before[i].Value() {
-			changes = append(changes, v.Name+"="+v.Value())
-		}
-	}
+	changes := test.Changes(run)
 	slices.Sort(changes)
 	return strings.Join(changes, " ")
 }

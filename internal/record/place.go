@@ -194,8 +194,10 @@ func (r *Run) Host(rank int) *topology.Host {
 }
 
 // Part names the hardware at a place.
-func (r *Run) Part(p Place) Part {
-	host := r.Host(p.Rank)
+func (r *Run) Part(p Place) Part { return p.On(r.Host(p.Rank)) }
+
+// On names the hardware at the place, given the host of its rank.
+func (p Place) On(host *topology.Host) Part {
 	part := Part{Rank: p.Rank, Host: host.Name}
 	switch {
 	case p.Hardware == GPU && p.Index < len(host.GPUs):

@@ -26,14 +26,9 @@ func writeGroups(w io.Writer, display Display, cluster topology.Cluster) {
 	groups := groupRanks(cluster)
 	fmt.Fprintf(w, "%d rank(s) in %d homogeneous group(s)\n", len(cluster), len(groups))
 	for i, group := range groups {
-		host, active := group.host, 0
-		for _, nic := range host.NICs {
-			if nic.Active {
-				active++
-			}
-		}
+		host := group.host
 		fmt.Fprintf(w, "\nGroup %03d: %d rank(s) %d CPU(s) %d GPU(s) %d NIC(s) (%d active NICs)\n",
-			i+1, len(group.ranks), len(host.Nodes), len(host.GPUs), len(host.NICs), active)
+			i+1, len(group.ranks), len(host.Nodes), len(host.GPUs), len(host.NICs), host.ActiveNICs())
 		group.table(cluster).Write(w, display)
 	}
 }

@@ -156,15 +156,6 @@ func (s *Session) Echo(ctx context.Context, heading string, own ...settings.Var)
 	return s.output(ctx, func() error { return s.files.Settings(s.recorded(own), &s.Options) })
 }
 
-// Configure is Read, EchoCommon and Echo.
-func (s *Session) Configure(ctx context.Context, heading string, own ...settings.Var) error {
-	if err := s.Read(ctx, own...); err != nil {
-		return err
-	}
-	s.EchoCommon()
-	return s.Echo(ctx, heading, own...)
-}
-
 // recorded is the value of each variable that can change a figure.
 func (s *Session) recorded(own []settings.Var) map[string]string {
 	values := map[string]string{}

@@ -176,7 +176,7 @@ func TestDefaultsThenPresetThenVariables(t *testing.T) {
 			if s.Options.GFX.Unroll = c.preset.unroll; c.preset.blockSize != 0 {
 				s.Options.GFX.BlockSize = c.preset.blockSize
 			}
-			err := s.Configure(ctx, "Preset")
+			err := s.Read(ctx)
 			assert.Equal(t, c.want, shape{s.Options.GFX.Unroll, s.Options.GFX.BlockSize}, "%+v", c)
 			return err
 		})
@@ -184,10 +184,13 @@ func TestDefaultsThenPresetThenVariables(t *testing.T) {
 	}
 }
 
-func TestConfigureEchoesBothBlocks(t *testing.T) {
+func TestBothBlocksOfSettingsAreEchoed(t *testing.T) {
 	configure := func(ctx context.Context, s *Session) error {
 		gpus := 8
-		return s.Configure(ctx, "Mine", settings.Int("NUM_GPUS", &gpus, settings.AtLeast(1), "").Echo("Using %v GPUs"))
+		own := settings.Int("NUM_GPUS", &gpus, settings.AtLeast(1), "").Echo("Using %v GPUs")
+		require.NoError(t, s.Read(ctx, own))
+		s.EchoCommon()
+		return s.Echo(ctx, "Mine", own)
 	}
 	text, err := drive(t, &fakeRunner{}, environment("NUM_GPUS=2"), configure)
 	require.NoError(t, err)

@@ -51,9 +51,6 @@ func (n *Network) LimitReceive(host int, rate string) { n.limit(n.name, port(hos
 // Cut silently drops all packets to and from a host. Its link stays up.
 func (n *Network) Cut(host int) { n.ip(n.name, "link set "+port(host)+" nomaster") }
 
-// Mend undoes Cut.
-func (n *Network) Mend(host int) { n.ip(n.name, "link set "+port(host)+" master switch0") }
-
 func port(host int) string { return fmt.Sprint("port", host) }
 
 func (n *Network) limit(namespace, device, rate string) {

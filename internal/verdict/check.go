@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"transferbench/internal/record"
+	"transferbench/internal/words"
 	"transferbench/pkg/topology"
 )
 
@@ -102,12 +103,12 @@ func Check(limits *Limits, result *record.Result) *Verdict {
 	if skipped > 0 && skipped == len(limits.Rules) {
 		v.Rows = append(v.Rows, unjudged("limits", "no limit is for "+c.run.Preset+" on these GPUs"))
 	} else if skipped > 0 {
-		v.Notes = append(v.Notes, "Skipped "+Plural(skipped, "limit")+" for other presets or GPUs.")
+		v.Notes = append(v.Notes, "Skipped "+words.Plural(skipped, "limit")+" for other presets or GPUs.")
 	}
 	if limits.Note != "" {
 		v.Notes = append(v.Notes, limits.Note)
 	}
-	return v.conclude(Plural(len(v.Rows), "limit") + " met")
+	return v.conclude(words.Plural(len(v.Rows), "limit") + " met")
 }
 
 func (c *checker) skips(rule *Rule) bool {
@@ -138,7 +139,7 @@ func (c *checker) countRows() (rows []Row) {
 	}
 	expect("ranks", c.Expect.Ranks, func(*topology.Host) int { return len(c.run.Ranks) })
 	expect("GPUs of each rank", c.Expect.GPUs, func(h *topology.Host) int { return len(h.GPUs) })
-	expect("active NICs of each rank", c.Expect.NICs, activeNICs)
+	expect("active NICs of each rank", c.Expect.NICs, (*topology.Host).ActiveNICs)
 	return rows
 }
 

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"transferbench/internal/record"
+	"transferbench/internal/words"
 )
 
 // DefaultThreshold is the smallest loss that counts as a regression, unless the user says otherwise.
@@ -194,7 +195,7 @@ func (c *Comparison) Verdict(policy Policy) *Verdict {
 		v.Rows = slices.Concat(v.Rows, c.missingRows(), c.judge(policy.Threshold))
 		v.Notes = c.explain(v, policy)
 	}
-	return v.conclude(fmt.Sprintf("no regression in %s against %s", Plural(v.compared(), "measurement"), Plural(c.baselines, "baseline")))
+	return v.conclude(fmt.Sprintf("no regression in %s against %s", words.Plural(v.compared(), "measurement"), words.Plural(c.baselines, "baseline")))
 }
 
 // missingRows lists what the result has no figure for, although most baselines do.

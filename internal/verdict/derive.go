@@ -13,6 +13,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"transferbench/internal/record"
+	"transferbench/internal/words"
 )
 
 // DefaultMargin is how far derived limits lie below the worst figure of a good machine.
@@ -73,7 +74,7 @@ func (d *Derivation) count(run *record.Run) {
 	agree(&d.expect.Ranks, len(run.Ranks), d.results == 1)
 	for rank := range run.Ranks {
 		agree(&d.expect.GPUs, len(run.Host(rank).GPUs), d.results == 1 && rank == 0)
-		agree(&d.expect.NICs, activeNICs(run.Host(rank)), d.results == 1 && rank == 0)
+		agree(&d.expect.NICs, run.Host(rank).ActiveNICs(), d.results == 1 && rank == 0)
 	}
 }
 
@@ -123,7 +124,7 @@ func (d *Derivation) Write(w io.Writer, margin float64) error {
 	if len(limits.Rules) == 0 {
 		return errors.New("the results have no bandwidth or latency to derive limits from")
 	}
-	fmt.Fprintf(w, "%s: %.3g%% beyond the worst figure of each kind in %s.\n", DerivedMark, 100*margin, Plural(d.results, "result"))
+	fmt.Fprintf(w, "%s: %.3g%% beyond the worst figure of each kind in %s.\n", DerivedMark, 100*margin, words.Plural(d.results, "result"))
 	if len(d.doubts) > 0 {
 		fmt.Fprintf(w, "# Some figures were doubtful, and such figures will not pass unless you accept the doubt:\n# accept_doubts = [%q]\n", d.doubts[0])
 	}

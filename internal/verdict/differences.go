@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"transferbench/internal/record"
+	"transferbench/internal/words"
 	"transferbench/pkg/topology"
 )
 
@@ -46,7 +46,7 @@ func (d *differences) add(before, after *record.Run, ranks renumbering) {
 	for old := range min(len(before.Ranks), len(after.Ranks)) {
 		rank := ranks.of(old)
 		was, is := before.Host(old), after.Host(rank)
-		d.lostParts = d.lostParts || len(is.GPUs) < len(was.GPUs) || activeNICs(is) < activeNICs(was)
+		d.lostParts = d.lostParts || len(is.GPUs) < len(was.GPUs) || is.ActiveNICs() < was.ActiveNICs()
 		for _, difference := range differing(hostFacts(was), hostFacts(is)) {
 			if d.hosts[difference] == nil {
 				d.hosts[difference] = map[int]string{}
@@ -72,13 +72,7 @@ func (d *differences) list() (list []Difference) {
 }
 
 // ListHosts names the first few hosts and counts the rest.
-func ListHosts(names []string) string {
-	const named = 4
-	if names = slices.Compact(names); len(names) > named {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:named-1], ", "), len(names)-named+1)
-	}
-	return strings.Join(names, ", ")
-}
+func ListHosts(names []string) string { return words.List(slices.Compact(names), 4) }
 
 func differing(before, after map[string]string) (list []Difference) {
 	value := func(facts map[string]string, name string) string {
@@ -105,10 +99,10 @@ func hostFacts(host *topology.Host) map[string]string {
 	facts := map[string]string{
 		"kernel": host.Kernel, "page size": strconv.Itoa(host.PageSize),
 		"GPU driver": host.Runtime.DriverVersion, "GPU runtime": host.Runtime.Version, "NIC transport": string(host.NICTransport),
-		"GPUs": strconv.Itoa(len(host.GPUs)), "active NICs": strconv.Itoa(activeNICs(host)),
+		"GPUs": strconv.Itoa(len(host.GPUs)), "active NICs": strconv.Itoa(host.ActiveNICs()),
 	}
 	for i, node := range host.Nodes {
-		facts["CPU "+strconv.Itoa(i)] = node.CPUName + ", " + Plural(len(node.CPUs), "thread")
+		facts["CPU "+strconv.Itoa(i)] = node.CPUName + ", " + words.Plural(len(node.CPUs), "thread")
 	}
 	for i := range host.GPUs {
 		gpu, name := &host.GPUs[i], "GPU "+strconv.Itoa(i)
@@ -129,13 +123,4 @@ func PCIeLink(speed float64, width int) string {
 		return "unknown"
 	}
 	return fmt.Sprintf("x%d at %g GT/s", width, speed)
-}
-
-func activeNICs(host *topology.Host) (n int) {
-	for i := range host.NICs {
-		if host.NICs[i].Active {
-			n++
-		}
-	}
-	return n
 }

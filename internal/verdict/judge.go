@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"transferbench/internal/record"
+	"transferbench/internal/words"
 )
 
 const (
@@ -152,15 +153,15 @@ func (c *Comparison) explain(v *Verdict, policy Policy) (notes []string) {
 		return nil
 	}
 	notes = append(notes, fmt.Sprintf("Medians of %s against %s. The threshold of %.3g%% and the noise allow a loss of %.1f%% in a typical one, %.1f%% in the noisiest.",
-		Plural(len(allowed), "measurement"), Plural(c.baselines, "baseline"), 100*policy.Threshold, record.Median(allowed), slices.Max(allowed)))
+		words.Plural(len(allowed), "measurement"), words.Plural(c.baselines, "baseline"), 100*policy.Threshold, record.Median(allowed), slices.Max(allowed)))
 	if c.baselines < fewBaselines && v.Count(Regression) > 0 {
 		notes = append(notes, "Runs often differ by more than the samples within one. Five baselines show how much.")
 	}
 	if n := v.Count(New); n > 0 {
-		notes = append(notes, "No baseline has "+Plural(n, "measurement")+" of the result.")
+		notes = append(notes, "No baseline has "+words.Plural(n, "measurement")+" of the result.")
 	}
 	if untrusted > 0 {
-		notes = append(notes, "Unvalidated or doubtful: "+Plural(untrusted, "measurement")+".")
+		notes = append(notes, "Unvalidated or doubtful: "+words.Plural(untrusted, "measurement")+".")
 	}
 	return notes
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"transferbench/internal/record"
+	"transferbench/internal/words"
 )
 
 // OfRun judges a result by itself: whether it ended well, measured each transfer, and found nothing wrong.
@@ -33,11 +34,11 @@ func OfRun(result *record.Result) *Verdict {
 		v.Rows = append(v.Rows, row)
 	}
 	if unvalidated > 0 {
-		v.Notes = append(v.Notes, "The data of "+Plural(unvalidated, "measurement")+" was not validated.")
+		v.Notes = append(v.Notes, "The data of "+words.Plural(unvalidated, "measurement")+" was not validated.")
 	}
-	passed := Plural(len(cells), "measurement") + " completed"
+	passed := words.Plural(len(cells), "measurement") + " completed"
 	if checks > 0 {
-		passed += ", " + Plural(checks, "check") + " passed"
+		passed += ", " + words.Plural(checks, "check") + " passed"
 	} else {
 		passed += ", not held to baselines or limits"
 	}

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"transferbench/internal/record"
+	"transferbench/internal/words"
 	"transferbench/pkg/settings"
 )
 
@@ -84,38 +85,28 @@ func sameWords(a, b string) bool {
 
 // isModel matches whole words, so that H200 is not a GH200.
 func isModel(wanted, name, arch string) bool {
-	words := func(text string) string {
+	spaced := func(text string) string {
 		isBreak := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 		return " " + strings.Join(strings.FieldsFunc(strings.ToLower(text), isBreak), " ") + " "
 	}
-	return strings.Contains(words(name), words(wanted)) || words(arch) == words(wanted)
+	return strings.Contains(spaced(name), spaced(wanted)) || spaced(arch) == spaced(wanted)
 }
 
 // title names a rule by what it selects, unless it has a name.
 func (r *Rule) title() string {
-	words := slices.DeleteFunc([]string{r.Preset, r.GPU, r.Figure, r.Path.text}, func(word string) bool { return word == "" })
+	parts := slices.DeleteFunc([]string{r.Preset, r.GPU, r.Figure, r.Path.text}, func(word string) bool { return word == "" })
 	add := func(isSet bool, format string, value any) {
 		if isSet {
-			words = append(words, fmt.Sprintf(format, value))
+			parts = append(parts, fmt.Sprintf(format, value))
 		}
 	}
 	add(r.Reach != "", "in %s", r.Reach)
 	add(r.Test != 0, "test %d", r.Test)
 	add(r.SubExecutors != 0, "x%d", r.SubExecutors)
-	add(r.Bytes != 0, "%s", FormatBytes(int64(r.Bytes)))
+	add(r.Bytes != 0, "%s", words.Size(int64(r.Bytes)))
 	add(r.Together > 1, "%d at once", r.Together)
 	if r.Options != nil {
 		add(*r.Options != "", "%s", *r.Options)
 	}
-	return cmp.Or(r.Name, strings.Join(words, " "), "every transfer")
-}
-
-// FormatBytes writes a size exactly, in the largest unit that divides it: 256M.
-func FormatBytes(bytes int64) string {
-	const units = "BKMGT"
-	unit := 0
-	for ; bytes != 0 && bytes%1024 == 0 && unit < len(units)-1; unit++ {
-		bytes /= 1024
-	}
-	return fmt.Sprintf("%d%c", bytes, units[unit])
+	return cmp.Or(r.Name, strings.Join(parts, " "), "every transfer")
 }

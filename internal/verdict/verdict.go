@@ -9,10 +9,10 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"transferbench/internal/record"
+	"transferbench/internal/words"
 )
 
 // Outcome is how a row or a whole verdict came out, worst first.
@@ -191,7 +191,7 @@ func (v *Verdict) countFailures() string {
 		noun  string
 	}{{Regression, "regression"}, {Missed, "missed limit"}, {Missing, "missing measurement"}} {
 		if n := v.Count(failure.label); n > 0 {
-			counts = append(counts, Plural(n, failure.noun))
+			counts = append(counts, words.Plural(n, failure.noun))
 		}
 	}
 	return strings.Join(counts, " and ")
@@ -199,12 +199,4 @@ func (v *Verdict) countFailures() string {
 
 func unjudged(name, why string) Row {
 	return Row{Outcome: NoVerdict, Label: NotJudged, Name: name, Detail: why, severity: math.Inf(1)}
-}
-
-// Plural counts a noun: 1 rank, 2 ranks.
-func Plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return strconv.Itoa(n) + " " + noun + "s"
 }

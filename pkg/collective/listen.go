@@ -7,10 +7,11 @@ import (
 	"net"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
+
+	"transferbench/internal/words"
 )
 
 const (
@@ -185,21 +186,10 @@ func (l *lobby) absence() Status {
 	}
 	text := fmt.Sprintf("did not join within %v (TB_JOIN_TIMEOUT)", l.config.JoinTimeout)
 	if len(missing) > 1 {
-		text += fmt.Sprintf("; %d ranks are missing: %s", len(missing), listRanks(missing))
+		text += fmt.Sprintf("; %d ranks are missing: %s", len(missing), words.List(missing, mostRanksSaid))
 	}
 	if l.lastRefusal != "" {
 		text += "; " + l.lastRefusal
 	}
 	return member{rank: missing[0]}.status(Lost, StageJoin, text)
-}
-
-func listRanks(ranks []int) string {
-	var words []string
-	for _, rank := range ranks[:min(len(ranks), mostRanksSaid)] {
-		words = append(words, strconv.Itoa(rank))
-	}
-	if len(ranks) > mostRanksSaid {
-		words = append(words, "...")
-	}
-	return strings.Join(words, ", ")
 }

@@ -11,6 +11,7 @@ import (
 
 	"transferbench/internal/host"
 	"transferbench/internal/memory"
+	"transferbench/internal/words"
 	"transferbench/pkg/collective"
 	"transferbench/pkg/transfer"
 )
@@ -24,7 +25,6 @@ func (r *Runner) agree(ctx context.Context, test *Test) error {
 		{Name: "the number of transfers", Value: strconv.Itoa(len(test.Transfers))},
 		{Name: "--keep-going", Value: strconv.FormatBool(test.KeepGoing)},
 		{Name: "USE_INTERACTIVE", Value: strconv.FormatBool(test.Pause != nil)},
-		{Name: "SHOW_ITERATIONS", Value: strconv.FormatBool(test.Options.RecordCUs)},
 	}
 	for _, v := range test.Options.Variables() {
 		if !v.Local {
@@ -44,17 +44,9 @@ func (r *Runner) agree(ctx context.Context, test *Test) error {
 	// Only now is it worth spelling every transfer out, to name the one that differs.
 	settings = nil
 	for i := range test.Transfers {
-		settings = append(settings, collective.Setting{Name: "transfer " + strconv.Itoa(i), Value: spell(&test.Transfers[i])})
+		settings = append(settings, collective.Setting{Name: "transfer " + strconv.Itoa(i), Value: test.Transfers[i].Entry()})
 	}
 	return collective.Agree(ctx, r.group, collective.StageCheck, settings)
-}
-
-func spell(t *transfer.Transfer) string {
-	text := fmt.Sprintf("(%s %d %d)", t.Format(true), t.SubExecutors, t.Bytes)
-	if t.PingPong != nil {
-		text += fmt.Sprintf("+%d(%s)", t.PingPong.Laps, t.PingPong.Reply.Format(true))
-	}
-	return text
 }
 
 func digest(transfers []transfer.Transfer) []byte {
@@ -166,7 +158,7 @@ func (a *attempt) boundSubIterations() {
 // fitHost adds up what the ranks on this host are about to allocate, which the out-of-memory killer would do too.
 func (a *attempt) fitHost(needs [][]byte, own memory.Demand) error {
 	if own.Needed > own.Available {
-		return fmt.Errorf("the test needs %s more host memory, and %s is available", memory.Size(own.Needed), memory.Size(own.Available))
+		return fmt.Errorf("the test needs %s more host memory, and %s is available", words.Amount(own.Needed), words.Amount(own.Available))
 	}
 	var together int64
 	for rank, encoded := range needs {
@@ -176,7 +168,7 @@ func (a *attempt) fitHost(needs [][]byte, own memory.Demand) error {
 		}
 	}
 	if together > own.Available {
-		return fmt.Errorf("the ranks on this host together need %s more memory, and %s is available", memory.Size(together), memory.Size(own.Available))
+		return fmt.Errorf("the ranks on this host together need %s more memory, and %s is available", words.Amount(together), words.Amount(own.Available))
 	}
 	return nil
 }

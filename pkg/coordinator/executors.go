@@ -3,7 +3,7 @@ package coordinator
 import (
 	"context"
 	"errors"
-	"sync"
+	"slices"
 	"time"
 
 	"transferbench/internal/executor"
@@ -16,6 +16,8 @@ import (
 type localExecutor struct {
 	executor.Executor
 	setup *executor.Setup
+	// connector is set if it has another end.
+	connector executor.Connector
 	// sample is of the latest iteration, which counts once every rank has finished it.
 	sample executor.Sample
 	time   series
@@ -42,9 +44,9 @@ func (a *attempt) prepare(ctx context.Context) error {
 				}
 				continue
 			}
-			a.executors = append(a.executors, newLocalExecutor(made, setup))
-			if connector, ok := made.(executor.Connector); ok {
-				offers = append(offers, connector.Offers()...)
+			e := newLocalExecutor(made, setup)
+			if a.executors = append(a.executors, e); e.connector != nil {
+				offers = append(offers, e.connector.Offers()...)
 			}
 		}
 		return errors.Join(failures...)
@@ -57,8 +59,10 @@ func (a *attempt) prepare(ctx context.Context) error {
 
 func newLocalExecutor(made executor.Executor, setup *executor.Setup) *localExecutor {
 	jobs := len(setup.Jobs)
+	connector, _ := made.(executor.Connector)
 	return &localExecutor{
-		Executor: made, setup: setup, jobs: make([]series, jobs), cus: make([][][]transfer.CU, jobs), laps: make([]lapCounts, jobs),
+		Executor: made, setup: setup, connector: connector,
+		jobs: make([]series, jobs), cus: make([][][]transfer.CU, jobs), laps: make([]lapCounts, jobs),
 		sample: executor.Sample{Jobs: make([]time.Duration, jobs), CUs: make([][]transfer.CU, jobs), Laps: make([][]time.Duration, jobs)},
 	}
 }
@@ -147,17 +151,14 @@ func (a *attempt) connect(ctx context.Context, own []executor.Offer) error {
 			}
 		}
 		// All at once, so that a peer that does not answer costs one timeout, however many NICs try it.
-		var group sync.WaitGroup
-		failures := make([]error, len(a.executors))
-		for i, e := range a.executors {
-			if connector, ok := e.Executor.(executor.Connector); ok {
-				peer := func(index int) []byte { return addresses[end{index, !e.setup.Passive}] }
-				group.Go(func() {
-					failures[i] = blameAll(e.setup, guard.Recover(func() error { return connector.Connect(ctx, peer) }))
-				})
-			}
+		connecting := slices.DeleteFunc(slices.Clone(a.executors), func(e *localExecutor) bool { return e.connector == nil })
+		failures := guard.Each(len(connecting), func(i int) error {
+			e := connecting[i]
+			return e.connector.Connect(ctx, func(index int) []byte { return addresses[end{index, !e.setup.Passive}] })
+		})
+		for i, e := range connecting {
+			failures[i] = blameAll(e.setup, failures[i])
 		}
-		group.Wait()
 		return errors.Join(failures...)
 	})
 }

@@ -1,10 +1,6 @@
 package coordinator
 
-import (
-	"fmt"
-	"strconv"
-	"strings"
-)
+import "transferbench/internal/words"
 
 // rankedTexts merges equal warnings of several ranks into one.
 type rankedTexts struct {
@@ -40,12 +36,5 @@ func withRanks(text string, ranks []int, size int) string {
 	if len(ranks) == 0 || len(ranks) == size {
 		return text
 	}
-	var names []string
-	for _, rank := range ranks[:min(len(ranks), mostNamed)] {
-		names = append(names, strconv.Itoa(rank))
-	}
-	if len(ranks) > mostNamed {
-		names = append(names, fmt.Sprintf("and %d more", len(ranks)-mostNamed))
-	}
-	return text + " (Rank " + strings.Join(names, ", ") + ")"
+	return text + " (Rank " + words.List(ranks, mostNamed) + ")"
 }

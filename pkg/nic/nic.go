@@ -14,7 +14,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"transferbench/internal/guard"
@@ -134,21 +133,12 @@ func (e FlowErrors) Unwrap() []error { return slices.Collect(maps.Values(e)) }
 
 // eachFlow does work for all flows at once, so that peers that do not answer cost one timeout between them.
 func eachFlow(count int, work func(flow int) error) error {
-	var (
-		group    sync.WaitGroup
-		mu       sync.Mutex
-		failures = FlowErrors{}
-	)
-	for flow := range count {
-		group.Go(func() {
-			if err := guard.Recover(func() error { return work(flow) }); err != nil {
-				mu.Lock()
-				defer mu.Unlock()
-				failures[flow] = err
-			}
-		})
+	failures := FlowErrors{}
+	for flow, err := range guard.Each(count, work) {
+		if err != nil {
+			failures[flow] = err
+		}
 	}
-	group.Wait()
 	return failures.orNil()
 }
 

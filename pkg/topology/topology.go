@@ -176,6 +176,16 @@ func (c Cluster) SameMachine(a, b int) bool {
 	return c[a].Machine != "" && c[a].Machine == c[b].Machine
 }
 
+// ActiveNICs counts the NICs that are up.
+func (h *Host) ActiveNICs() (n int) {
+	for i := range h.NICs {
+		if h.NICs[i].Active {
+			n++
+		}
+	}
+	return n
+}
+
 // NICsOnNode lists the NICs, active or not, whose nearest NUMA node is at that position.
 func (h *Host) NICsOnNode(node int) []int {
 	var nics []int

@@ -258,12 +258,16 @@ func (e *entry) any(holds func(*routePattern) bool) bool {
 func FormatLine(transfers []Transfer) string {
 	var line strings.Builder
 	fmt.Fprintf(&line, "-%d ", len(transfers))
-	for _, t := range transfers {
-		if t.PingPong != nil {
-			fmt.Fprintf(&line, "(%s)+%d(%s)", t.Format(true), t.PingPong.Laps, t.PingPong.Reply.Format(true))
-		} else {
-			fmt.Fprintf(&line, "(%s %d %d)", t.Format(true), t.SubExecutors, t.Bytes)
-		}
+	for i := range transfers {
+		line.WriteString(transfers[i].Entry())
 	}
 	return line.String()
+}
+
+// Entry writes the transfer, with all ranks, as it stands in an advanced line.
+func (t *Transfer) Entry() string {
+	if t.PingPong != nil {
+		return fmt.Sprintf("(%s)+%d(%s)", t.Format(true), t.PingPong.Laps, t.PingPong.Reply.Format(true))
+	}
+	return fmt.Sprintf("(%s %d %d)", t.Format(true), t.SubExecutors, t.Bytes)
 }

@@ -3,6 +3,7 @@ package transfer
 import (
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 
 	"transferbench/pkg/settings"
@@ -18,6 +19,20 @@ func (o *Options) Validate() error { return settings.Check(o.Variables()...) }
 func (o *Options) Variables() []settings.Var {
 	return slices.Concat(o.RunVariables(), o.Data.Variables(), o.GFX.Variables(), o.TDM.Variables(),
 		o.NIC.Variables(), o.PingPong.Variables())
+}
+
+// Changes lists, as NAME=value, the variables in which the options depart from others.
+func (o *Options) Changes(from *Options) (changes []string) {
+	if reflect.DeepEqual(o, from) { // as in nearly every test
+		return nil
+	}
+	before := from.Variables()
+	for i, v := range o.Variables() {
+		if v.Value() != before[i].Value() {
+			changes = append(changes, v.Name+"="+v.Value())
+		}
+	}
+	return changes
 }
 
 // RunVariables declares the variables of iterations and timing.

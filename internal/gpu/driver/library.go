@@ -16,7 +16,6 @@ const (
 	StatusOutOfMemory        = 2
 	StatusNoDevice           = 100
 	StatusPeerAlreadyEnabled = 704
-	StatusNotSupported       = 801
 )
 
 // Library is a loaded library whose functions return 0 or a status.

@@ -124,7 +124,7 @@ func (n *junitCounts) count(c *junitCase) {
 
 // sentence tells a row without the help of a table's headings.
 func sentence(v *verdict.Verdict, row *verdict.Row) string {
-	line, heading := NewLine(v, row), headings[v.Basis]
+	line, heading := newLine(v, row), headings[v.Basis]
 	parts := []string{line.Label}
 	for _, part := range [][2]string{
 		{"", line.Where}, {heading.Measured, line.Measured}, {heading.Expected, line.Expected},

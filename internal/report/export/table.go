@@ -51,7 +51,7 @@ func NewTable(v *verdict.Verdict, most int) Table {
 			continue
 		}
 		for i := start; i < end && i-start < most; i++ {
-			table.Lines = append(table.Lines, NewLine(v, &v.Rows[i]))
+			table.Lines = append(table.Lines, newLine(v, &v.Rows[i]))
 		}
 		if end-start > most {
 			omitted = append(omitted, fmt.Sprintf("%d more (%s)", end-start-most, v.Rows[start].Label))
@@ -63,8 +63,8 @@ func NewTable(v *verdict.Verdict, most int) Table {
 	return table
 }
 
-// NewLine puts a row in words.
-func NewLine(v *verdict.Verdict, row *verdict.Row) Line {
+// newLine puts a row in words.
+func newLine(v *verdict.Verdict, row *verdict.Row) Line {
 	line := Line{Outcome: row.Outcome, Label: string(row.Label), Name: row.Name, Where: v.Where(row), Detail: row.Detail}
 	if row.Outcome < verdict.Pass {
 		line.Label = strings.ToUpper(line.Label)

@@ -10,7 +10,7 @@ import (
 
 	"transferbench/internal/record"
 	"transferbench/internal/report/export"
-	"transferbench/internal/verdict"
+	"transferbench/internal/words"
 )
 
 // The plot area in pixels, as in the template.
@@ -35,10 +35,10 @@ type sweep struct {
 }
 
 var sweeps = []sweep{
-	{"size", func(c *record.Cell) int64 { return c.Bytes }, verdict.FormatBytes,
+	{"size", func(c *record.Cell) int64 { return c.Bytes }, words.Size,
 		func(c *record.Cell) string { return "x" + strconv.Itoa(c.SubExecutors) }},
 	{"sub-executors", func(c *record.Cell) int64 { return int64(c.SubExecutors) }, func(n int64) string { return strconv.FormatInt(n, 10) },
-		func(c *record.Cell) string { return verdict.FormatBytes(c.Bytes) }},
+		func(c *record.Cell) string { return words.Size(c.Bytes) }},
 }
 
 type chartView struct {

@@ -9,6 +9,7 @@ import (
 
 	"transferbench/internal/record"
 	"transferbench/internal/verdict"
+	"transferbench/internal/words"
 	"transferbench/pkg/topology"
 )
 
@@ -59,11 +60,11 @@ func machines(run *record.Run) (views []machineView) {
 
 // Title names the hosts.
 func (m machineView) Title() string {
-	return verdict.Plural(len(m.Hosts), "rank") + " on " + verdict.ListHosts(slices.Clone(m.Hosts))
+	return words.Plural(len(m.Hosts), "rank") + " on " + verdict.ListHosts(slices.Clone(m.Hosts))
 }
 
 func software(host *topology.Host) []string {
-	list := []string{"Linux " + host.Kernel, verdict.FormatBytes(int64(host.PageSize)) + " pages"}
+	list := []string{"Linux " + host.Kernel, words.Size(int64(host.PageSize)) + " pages"}
 	if r := host.Runtime; r.Vendor != "" {
 		list = append(list, fmt.Sprintf("%s runtime %s, driver %s", r.Vendor, r.Version, cmp.Or(r.DriverVersion, "unknown")))
 	}
@@ -80,7 +81,7 @@ func nodes(host *topology.Host) []nodeView {
 	views := make([]nodeView, len(host.Nodes)+1)
 	for i, node := range host.Nodes {
 		views[i].Name = fmt.Sprintf("CPU %d", i)
-		views[i].Detail = fmt.Sprintf("%s · %s · %.0f GiB", node.CPUName, verdict.Plural(len(node.CPUs), "thread"), float64(node.MemoryBytes)/(1<<30))
+		views[i].Detail = fmt.Sprintf("%s · %s · %.0f GiB", node.CPUName, words.Plural(len(node.CPUs), "thread"), float64(node.MemoryBytes)/(1<<30))
 	}
 	elsewhere := len(host.Nodes)
 	views[elsewhere].Name = "NUMA node unknown"

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"transferbench/internal/record"
-	"transferbench/internal/verdict"
+	"transferbench/internal/words"
 )
 
 const (
@@ -166,19 +166,19 @@ func (l *layer) title() string {
 		shapes[cell.Shape()], least, most = true, min(least, cell.Together), max(most, cell.Together)
 	}
 	names := slices.Sorted(maps.Keys(shapes))
-	words := []string{strings.Join(names[:min(len(names), mostShapes)], ", ")}
+	parts := []string{strings.Join(names[:min(len(names), mostShapes)], ", ")}
 	if first.Bytes > 0 {
-		words = append(words, verdict.FormatBytes(first.Bytes))
+		parts = append(parts, words.Size(first.Bytes))
 	}
 	switch {
 	case most == 1:
-		words = append(words, "one at a time on each rank")
+		parts = append(parts, "one at a time on each rank")
 	case least == most:
-		words = append(words, fmt.Sprintf("%d at once on each rank", most))
+		parts = append(parts, fmt.Sprintf("%d at once on each rank", most))
 	default:
-		words = append(words, fmt.Sprintf("%d to %d at once on each rank", least, most))
+		parts = append(parts, fmt.Sprintf("%d to %d at once on each rank", least, most))
 	}
-	return strings.TrimSuffix(strings.Join(append(words, first.Options), " · "), " · ")
+	return strings.TrimSuffix(strings.Join(append(parts, first.Options), " · "), " · ")
 }
 
 // likeGains compares each square with the median of those that have the same shape and reach.

@@ -12,6 +12,7 @@ import (
 	"transferbench/internal/record"
 	"transferbench/internal/report/export"
 	"transferbench/internal/verdict"
+	"transferbench/internal/words"
 )
 
 // Mark is in the first lines of a page.
@@ -109,8 +110,8 @@ func facts(run *record.Run, measurements int) []string {
 		gpus, nics = gpus+len(run.Ranks[i].GPUs), nics+len(run.Ranks[i].NICs)
 	}
 	list := []string{
-		verdict.Plural(len(run.Ranks), "rank"), verdict.Plural(gpus, "GPU"), verdict.Plural(nics, "NIC"),
-		verdict.Plural(measurements, "measurement"),
+		words.Plural(len(run.Ranks), "rank"), words.Plural(gpus, "GPU"), words.Plural(nics, "NIC"),
+		words.Plural(measurements, "measurement"),
 	}
 	if !run.Started.IsZero() {
 		list = append(list, run.Started.UTC().Format("2006-01-02 15:04 UTC"))

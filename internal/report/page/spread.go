@@ -9,6 +9,7 @@ import (
 	"transferbench/internal/record"
 	"transferbench/internal/report/export"
 	"transferbench/internal/verdict"
+	"transferbench/internal/words"
 )
 
 // boxWidth is the width of a box plot in pixels, as in the template.
@@ -98,7 +99,7 @@ func newHistogram(judged judgements) *histogramView {
 		}
 		if count > 0 {
 			height := histogramHeight * math.Log1p(float64(count)) / math.Log1p(float64(slices.Max(counts[:])))
-			text := verdict.Plural(count, "measurement") + " near " + percent
+			text := words.Plural(count, "measurement") + " near " + percent
 			view.Bars = append(view.Bars, barView{float64(bar) * width, histogramHeight - height, width - 1, height, text, regressed[bar]})
 		}
 	}
