@@ -33,7 +33,7 @@ linters:
             - {pkg: transferbench/internal/report, desc: measuring does not print}
             - {pkg: transferbench/internal/session, desc: measuring does not print}
         vendors:
-          files: ["**/internal/**", "!**/internal/testenv/**", "!$test"]
+          files: ["$all", "!**/internal/backend/**", "!**/internal/testenv/**", "!$test"]
           deny:
             - {pkg: transferbench/hip, desc: ask the device interface}
             - {pkg: transferbench/cuda, desc: ask the device interface}

@@ -10,6 +10,12 @@ import (
 	"transferbench/internal/guard"
 )
 
+// The libraries, as the dynamic loader finds them.
+const (
+	DriverLibrary = "libcuda.so.1"
+	NVMLLibrary   = "libnvidia-ml.so.1"
+)
+
 // Values from cuda.h, 12.9.
 const (
 	attributeWarpSize        = 10
@@ -56,7 +62,7 @@ type api struct {
 }
 
 func load(watch *guard.Guard) (*api, error) {
-	loaded, err := dl.Open("libcuda.so.1")
+	loaded, err := dl.Open(DriverLibrary)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", gpu.ErrNoDevice, err)
 	}

@@ -30,7 +30,7 @@ func (r *runtime) Fabric() (id gpu.FabricID, err error) {
 	if !r.gpus[0].Can.FabricHandles {
 		return id, errors.New("GPU 0 has no fabric handles, or this host no IMEX channel")
 	}
-	loaded, err := dl.Open("libnvidia-ml.so.1")
+	loaded, err := dl.Open(NVMLLibrary)
 	if err != nil {
 		return id, err
 	}

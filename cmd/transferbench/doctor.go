@@ -1,15 +1,12 @@
 package main
 
 import (
-	"context"
 	"os"
 
 	"github.com/spf13/cobra"
 
-	"transferbench/cuda"
-	"transferbench/hip"
+	"transferbench/internal/backend"
 	"transferbench/internal/doctor"
-	"transferbench/internal/gpu"
 	"transferbench/internal/guard"
 	"transferbench/internal/report"
 	"transferbench/internal/rocm"
@@ -28,11 +25,7 @@ func (a *app) doctorCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			patient := doctor.Patient{
-				Root: os.DirFS("/"), ROCm: a.rocm(), Compiler: rocm.NewCompilerSettings("", a.Env.Get),
-				OpenHIP:  func(ctx context.Context) (gpu.Runtime, error) { return hip.Open(ctx, a.rocm()) },
-				OpenCUDA: func(ctx context.Context) (gpu.Runtime, error) { return cuda.Open(ctx, false) },
-			}
+			patient := doctor.Patient{Root: os.DirFS("/"), Backend: backend.Config{ROCm: a.rocm()}, Compiler: rocm.NewCompilerSettings("", a.Env.Get)}
 			patient.OpenMPI, patient.MPICH = collective.MPILibraries(a.Env)
 			report.Banner(a.Out, a.Version, a.Commit, collective.ModeSingle)
 			return patient.Examine(guard.With(command.Context(), guard.New(ranks.Timeout, nil)), a.Out)

@@ -99,6 +99,7 @@ func (a *app) showTopology(_ context.Context, s *session.Session) error {
 	}
 	report.Topology(s.Out, s.Display, s.Cluster)
 	s.WarnOfSharedHosts()
+	s.WarnOfGuesses()
 	return nil
 }
 

@@ -55,6 +55,7 @@ func (c *Command) run(ctx context.Context, s *session.Session) error {
 	if err := s.Echo(ctx, ""); err != nil {
 		return err
 	}
+	s.WarnOfGuesses()
 	config := Config{AllPairs: c.AllPairs}
 	if s.BytesGiven {
 		config.Bytes = s.Bytes

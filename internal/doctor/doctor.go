@@ -2,6 +2,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,8 +12,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"transferbench/internal/backend"
 	"transferbench/internal/dl"
-	"transferbench/internal/gpu"
 	"transferbench/internal/host"
 	"transferbench/internal/kernel"
 	"transferbench/internal/rocm"
@@ -23,10 +24,9 @@ import (
 // Patient is the host, and how the program would go about it.
 type Patient struct {
 	// Root is the file system from "/".
-	Root              fs.FS
-	ROCm              rocm.Settings
-	Compiler          rocm.CompilerSettings
-	OpenHIP, OpenCUDA func(context.Context) (gpu.Runtime, error)
+	Root     fs.FS
+	Backend  backend.Config
+	Compiler rocm.CompilerSettings
 	// OpenMPI and MPICH are the names of their libraries.
 	OpenMPI, MPICH []string
 }
@@ -45,6 +45,11 @@ type finding struct {
 	subject, detail string
 }
 
+type section struct {
+	heading string
+	examine func(context.Context) []finding
+}
+
 // outcome is the detail if there is no error, and otherwise the reason.
 func outcome(subject, detail string, err error) finding {
 	if err != nil {
@@ -55,13 +60,13 @@ func outcome(subject, detail string, err error) finding {
 
 // Examine prints each section as soon as it is known. Its error counts the faults; a missing feature is none.
 func (p *Patient) Examine(ctx context.Context, out io.Writer) error {
+	var sections []section
+	for _, v := range backend.Vendors() {
+		sections = append(sections, section{string(v.Name), func(ctx context.Context) []finding { return p.vendor(ctx, v) }})
+	}
+	sections = append(sections, section{"Kernels", p.kernels}, section{"Host", p.host}, section{"Network", p.network})
 	faults := 0
-	for _, section := range []struct {
-		heading string
-		examine func(context.Context) []finding
-	}{
-		{"AMD", p.amd}, {"NVIDIA", p.nvidia}, {"Kernels", p.kernels}, {"Host", p.host}, {"Network", p.network},
-	} {
+	for _, section := range sections {
 		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 		fmt.Fprintf(table, "\n%s\n", section.heading)
 		for _, f := range section.examine(ctx) {
@@ -80,19 +85,19 @@ func (p *Patient) Examine(ctx context.Context, out io.Writer) error {
 	return nil
 }
 
-// library loads the first of the names, and says what needs it if none loads.
-func library(subject, purpose string, names ...string) finding {
-	loaded, err := dl.Open(names...)
+// library loads one, and says what needs it if it does not load.
+func library(l backend.Library) finding {
+	loaded, err := dl.Open(l.Files...)
 	if err != nil {
-		return finding{missing, subject, fmt.Sprintf("needed for %s: %v", purpose, err)}
+		return finding{missing, l.Name, fmt.Sprintf("needed for %s: %v", l.Purpose, cmp.Or(l.Err, err))}
 	}
-	return finding{found, subject, loaded.Path()}
+	return finding{found, l.Name, loaded.Path()}
 }
 
 func (p *Patient) kernels(ctx context.Context) []finding {
 	targets := kernel.Targets()
 	findings := []finding{{found, "embedded targets", strings.Join(targets, " ")}}
-	install, err := rocm.Find(p.ROCm)
+	install, err := rocm.Find(p.Backend.ROCm)
 	if err != nil {
 		return findings
 	}
@@ -141,11 +146,13 @@ func tryNode(ctx context.Context, node topology.Node) error {
 }
 
 func (p *Patient) network(context.Context) []finding {
-	findings := []finding{library("libibverbs", "RDMA (TB_NIC_TRANSPORT=tcp does without)", "libibverbs.so.1")}
+	findings := []finding{library(backend.Library{Name: "libibverbs", Purpose: "RDMA (TB_NIC_TRANSPORT=tcp does without)", Files: []string{"libibverbs.so.1"}})}
 	if findings[0].state == found {
 		findings = append(findings, p.rdmaDevices())
 	}
-	return append(findings, library("Open MPI", "ranks under its mpirun", p.OpenMPI...), library("MPICH", "ranks under its mpiexec", p.MPICH...))
+	return append(findings,
+		library(backend.Library{Name: "Open MPI", Purpose: "ranks under its mpirun", Files: p.OpenMPI}),
+		library(backend.Library{Name: "MPICH", Purpose: "ranks under its mpiexec", Files: p.MPICH}))
 }
 
 func (p *Patient) rdmaDevices() finding {

@@ -8,51 +8,39 @@ import (
 	"slices"
 	"strings"
 
+	"transferbench/internal/backend"
 	"transferbench/internal/gpu"
 	"transferbench/internal/guard"
 	"transferbench/internal/kernel"
-	"transferbench/internal/rocm"
 	"transferbench/pkg/topology"
 	"transferbench/pkg/transfer"
 )
 
-func (p *Patient) amd(ctx context.Context) []finding {
-	install, err := rocm.Find(p.ROCm)
-	if err != nil {
-		return []finding{{broken, "ROCm", err.Error()}}
+// vendor follows the way that a run would take, from the vendor's installation to its GPUs, as far as it leads.
+func (p *Patient) vendor(ctx context.Context, v backend.Vendor) (findings []finding) {
+	software, err := v.Locate(p.Backend)
+	switch {
+	case err != nil:
+		return []finding{{broken, software.Toolkit, err.Error()}}
+	case software.Installed:
+		findings = append(findings, finding{found, software.Toolkit, software.Root})
+	case software.Toolkit != "":
+		findings = append(findings, finding{missing, software.Toolkit, software.Root})
 	}
-	findings := []finding{{found, "ROCm", install.String()}}
-	if install.Root == "" {
-		findings[0].state = missing
-	}
-	locate := func(subject, purpose string, l rocm.Library) finding {
-		names, err := install.Locate(l)
-		if err != nil {
-			return finding{missing, subject, fmt.Sprintf("needed for %s: %v", purpose, err)}
+	for i, l := range software.Libraries {
+		f := library(l)
+		if findings = append(findings, f); i == 0 && f.state != found {
+			return findings
 		}
-		return library(subject, purpose, names...)
 	}
-	runtime := locate("HIP", "AMD GPUs", rocm.HIP)
-	if findings = append(findings, runtime); runtime.state != found {
-		return findings
-	}
-	findings = append(findings, locate("HSA", "AMD GPUs", rocm.HSA), locate("amdsmi", "finding pods", rocm.SMI))
-	return append(findings, p.gpus(ctx, p.OpenHIP, "dev/kfd")...)
-}
-
-func (p *Patient) nvidia(ctx context.Context) []finding {
-	driver := library("CUDA driver", "NVIDIA GPUs", "libcuda.so.1")
-	if driver.state != found {
-		return []finding{driver}
-	}
-	return append([]finding{driver, library("NVML", "finding pods", "libnvidia-ml.so.1")}, p.gpus(ctx, p.OpenCUDA, "dev/nvidiactl")...)
+	return append(findings, p.gpus(ctx, v)...)
 }
 
 // gpus works on a thread that can be abandoned, because a sick driver is one reason to see a doctor.
-func (p *Patient) gpus(ctx context.Context, open func(context.Context) (gpu.Runtime, error), deviceFile string) []finding {
+func (p *Patient) gpus(ctx context.Context, v backend.Vendor) []finding {
 	var findings []finding
 	err := guard.From(ctx).Run(ctx, func() error {
-		runtime, err := open(ctx)
+		runtime, err := v.Open(ctx, p.Backend)
 		if err != nil {
 			return err
 		}
@@ -61,7 +49,7 @@ func (p *Patient) gpus(ctx context.Context, open func(context.Context) (gpu.Runt
 	})
 	switch {
 	case errors.Is(err, gpu.ErrNoDevice):
-		return []finding{{missing, "GPUs", err.Error()}, p.access(deviceFile)}
+		return []finding{{missing, "GPUs", err.Error()}, p.access(v.DeviceFile)}
 	case err != nil:
 		return []finding{{broken, "GPUs", err.Error()}}
 	}

@@ -29,7 +29,7 @@ func newCPURig(tb testing.TB) *cpuRig {
 	machine, err := topology.Discover(os.DirFS("/"), cpus, false)
 	require.NoError(tb, err)
 	options := transfer.DefaultOptions(&machine)
-	r := &cpuRig{TB: tb, pool: host.NewPool(machine.Nodes, 1), setup: Setup{
+	r := &cpuRig{TB: tb, pool: host.NewPool(machine.Nodes, 1, true), setup: Setup{
 		Device: transfer.Device{Kind: transfer.CPU}, Options: &options, Cluster: topology.Cluster{machine}, Timeout: time.Minute,
 	}}
 	tb.Cleanup(r.pool.Close)

@@ -54,7 +54,6 @@ func Touch(ctx context.Context, nodeID int, address uintptr, bytes int64) {
 	data := View(address, bytes)
 	cpus := sysfs.List(sysfs.At(os.DirFS("/"), "sys/devices/system/node", "node"+strconv.Itoa(nodeID)).Text("cpulist"))
 	parts := divide(len(data), max(len(cpus), runtime.NumCPU()))
-	reserveProcs(len(parts))
 	var threads sync.WaitGroup
 	for _, part := range parts {
 		threads.Go(func() {

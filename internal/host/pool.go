@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,6 +28,8 @@ type Pool struct {
 	round    round
 	timer    *time.Timer
 	threads  sync.WaitGroup
+	// procs is how many goroutines can run at once, where the pool may not raise that.
+	procs int
 	// abandoned is set for good once a task has been left running.
 	abandoned error
 }
@@ -64,9 +65,13 @@ type order struct {
 }
 
 // NewPool returns a pool, as yet without threads, for the nodes of a host whose CPUs are shared by that many ranks.
-func NewPool(nodes []topology.Node, ranks int) *Pool {
+// Unless it may raise GOMAXPROCS, it counts on no more cores than that.
+func NewPool(nodes []topology.Node, ranks int, raiseProcs bool) *Pool {
 	p := &Pool{round: round{done: make(chan struct{}, 1), lingering: lingering{epoch: time.Now()}}, timer: time.NewTimer(unwatchedTime)}
 	p.timer.Stop()
+	if p.procs = unlimited; !raiseProcs {
+		p.procs = runtime.GOMAXPROCS(0)
+	}
 	var all []int
 	for i := range nodes {
 		all = append(all, nodes[i].CPUs...)
@@ -75,33 +80,13 @@ func NewPool(nodes []topology.Node, ranks int) *Pool {
 		if len(cpus) == 0 {
 			cpus = all
 		}
-		return crew{cpus: cpus, cores: len(cpus) / ranks}
+		return crew{cpus: cpus, cores: min(len(cpus)/ranks, p.procs)}
 	}
 	for i := range nodes {
 		p.crews = append(p.crews, newCrew(nodes[i].CPUs))
 	}
 	p.crews = append(p.crews, newCrew(all))
 	return p
-}
-
-// RanksOnCPUs counts the ranks, this one included, that may run on the CPUs of a rank. A scheduler may give each its own.
-func RanksOnCPUs(cluster topology.Cluster, rank int) int {
-	own := map[int]bool{}
-	for _, node := range cluster[rank].Nodes {
-		for _, cpu := range node.CPUs {
-			own[cpu] = true
-		}
-	}
-	overlaps := func(node topology.Node) bool {
-		return slices.ContainsFunc(node.CPUs, func(cpu int) bool { return own[cpu] })
-	}
-	ranks := 1
-	for other := range cluster {
-		if other != rank && cluster[other].Name == cluster[rank].Name && slices.ContainsFunc(cluster[other].Nodes, overlaps) {
-			ranks++
-		}
-	}
-	return ranks
 }
 
 func (p *Pool) crew(node int) *crew {
@@ -164,7 +149,7 @@ func (p *Pool) assign(tasks []Task) {
 	anywhere := p.crew(topology.Unknown)
 	if len(tasks) > cap(p.assigned) {
 		p.assigned = make([]*worker, len(tasks))
-		reserveProcs(min(len(tasks), len(anywhere.cpus)))
+		p.reserveProcs(len(tasks))
 	}
 	fits := len(tasks) <= anywhere.cores
 	p.assigned = p.assigned[:0]
@@ -180,14 +165,6 @@ func (p *Pool) assign(tasks []Task) {
 	p.round.gated, p.round.linger = fits, fits && len(tasks) < anywhere.cores
 	p.round.arriving.Store(int32(len(tasks)))
 	p.round.running.Store(int32(len(tasks)))
-}
-
-// reserveProcs lets that many goroutines run at once, beside their caller and the heartbeats.
-// The runtime's own choice is 1 when a launcher bound the process to a core.
-func reserveProcs(threads int) {
-	if procs := threads + 2; procs > runtime.GOMAXPROCS(0) {
-		runtime.GOMAXPROCS(procs)
-	}
 }
 
 func (p *Pool) await(ctx context.Context) error {

@@ -30,7 +30,7 @@ func newPool(tb testing.TB, ranks int, cpusOfNodes ...[]int) *Pool {
 	for _, cpus := range cpusOfNodes {
 		nodes = append(nodes, topology.Node{CPUs: cpus})
 	}
-	pool := NewPool(nodes, ranks)
+	pool := NewPool(nodes, ranks, true)
 	tb.Cleanup(pool.Close)
 	return pool
 }
@@ -106,16 +106,6 @@ func TestSpinningNeedsACoreEach(t *testing.T) {
 		}
 		pool.assign(tasks)
 		assert.Equal(t, []bool{test.gated, test.linger}, []bool{pool.round.gated, pool.round.linger}, "%+v", test)
-	}
-}
-
-func TestOnlyRanksWithTheSameCPUsShareThem(t *testing.T) {
-	on := func(name string, cpus ...int) topology.Host {
-		return topology.Host{Name: name, Nodes: []topology.Node{{}, {CPUs: cpus}}}
-	}
-	cluster := topology.Cluster{on("a", 0, 1), on("a", 1, 2), on("a", 3), on("b", 0, 1)}
-	for rank, ranks := range []int{2, 2, 1, 1} {
-		assert.Equal(t, ranks, RanksOnCPUs(cluster, rank))
 	}
 }
 

@@ -22,7 +22,7 @@ var dataOfEachMode = []transfer.DataOptions{
 
 // hostPool has more cores than any machine needs to have, so that large buffers are always divided.
 func hostPool(tb testing.TB) *host.Pool {
-	pool := host.NewPool([]topology.Node{{CPUs: []int{0, 1, 2, 3, 4, 5, 6, 7}}}, 1)
+	pool := host.NewPool([]topology.Node{{CPUs: []int{0, 1, 2, 3, 4, 5, 6, 7}}}, 1, true)
 	tb.Cleanup(pool.Close)
 	return pool
 }

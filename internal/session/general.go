@@ -9,6 +9,7 @@ import (
 
 	"transferbench/internal/report"
 	"transferbench/pkg/coordinator"
+	"transferbench/pkg/nic"
 	"transferbench/pkg/settings"
 	"transferbench/pkg/topology"
 	"transferbench/pkg/transfer"
@@ -24,7 +25,6 @@ type General struct {
 	interactive bool
 
 	machine                      coordinator.Config
-	transport, sdma              string
 	dumpPath                     string
 	dumpLines                    int
 	singleLog, verbose, debugger bool
@@ -37,9 +37,10 @@ func NewGeneral() General {
 		Display: report.Display{Borders: true},
 		sweep:   sweep{minPower: 10, maxPower: 29, factor: 1},
 		search:  search{fewest: 1},
-		machine: coordinator.Config{HardwareQueues: 4, ClockKHz: 100_000},
-
-		transport: string(topology.Verbs),
+		machine: coordinator.Config{
+			RaiseGOMAXPROCS: true, NIC: nic.Config{Transport: topology.Verbs},
+			HardwareQueues: coordinator.DefaultHardwareQueues, ClockKHz: coordinator.DefaultClockKHz,
+		},
 	}
 }
 
@@ -85,7 +86,7 @@ func (g *General) MachineVariables() []settings.Var {
 	return []settings.Var{
 		settings.Text("TB_NIC_FILTER", &m.NIC.Filter, "A regular expression. Only NICs whose whole name matches exist, numbered from 0.").
 			PerRank().NoEcho().Default("all"),
-		settings.Custom("TB_NIC_TRANSPORT", &g.transport, transportSyntax(),
+		settings.Custom("TB_NIC_TRANSPORT", &m.NIC.Transport, transportSyntax(),
 			"`verbs` uses RDMA devices as NICs; `tcp` uses IP interfaces, for host memory only.").NoEcho(),
 		settings.Flag("TB_SHOW_ALL_NUMA", &m.ShowAllNUMA, "Also number the NUMA nodes that have no CPUs.").PerRank().NoEcho(),
 		settings.Flag("TB_FORCE_SINGLE_POD", &m.ForceSinglePod, "Treat all ranks as one pod, without asking the hardware.").NoEcho(),
@@ -93,22 +94,31 @@ func (g *General) MachineVariables() []settings.Var {
 			PerRank().NoEcho(),
 		settings.Int("GPU_MAX_HW_QUEUES", &m.HardwareQueues, settings.AtLeast(0),
 			"ROCm's hardware queues per GPU. A test with more streams gets a warning.").PerRank().Echo("Up to %v hardware queues per GPU"),
-		settings.Text("HSA_ENABLE_SDMA", &g.sdma, "At 0 ROCm copies with kernels instead of DMA engines, and each D executor gets a warning.").
+		settings.Custom("HSA_ENABLE_SDMA", &m.SDMADisabled, sdmaSyntax(), "At 0 ROCm copies with kernels instead of DMA engines, and each D executor gets a warning.").
 			PerRank().NoEcho(),
 	}
 }
 
-func transportSyntax() settings.Syntax[string] {
-	return settings.Syntax[string]{
+func transportSyntax() settings.Syntax[topology.NICTransport] {
+	return settings.Syntax[topology.NICTransport]{
 		Valid:  "`verbs` or `tcp`",
-		Format: func(name string) string { return name },
-		Parse: func(text string) (string, error) {
+		Format: func(name topology.NICTransport) string { return string(name) },
+		Parse: func(text string) (topology.NICTransport, error) {
 			name := topology.NICTransport(strings.ToLower(text))
 			if name != topology.Verbs && name != topology.TCP {
 				return "", errors.New("must be verbs or tcp")
 			}
-			return string(name), nil
+			return name, nil
 		},
+	}
+}
+
+// sdmaSyntax tells whether the engines are off. The variable is ROCm's, which refuses no value.
+func sdmaSyntax() settings.Syntax[bool] {
+	return settings.Syntax[bool]{
+		Valid:  "text",
+		Parse:  func(text string) (bool, error) { return text == "0", nil },
+		Format: func(off bool) string { return map[bool]string{true: "0"}[off] },
 	}
 }
 
@@ -130,10 +140,8 @@ func (g *General) settle() error {
 	slices.Sort(g.Display.Percentiles)
 	g.Display.Percentiles = slices.Compact(g.Display.Percentiles)
 
-	nic := &g.machine.NIC
-	nic.Transport = topology.NICTransport(g.transport)
-	nic.Port, nic.RoCEVersion, nic.AddressFamily = g.Options.NIC.Port, g.Options.NIC.RoCEVersion, g.Options.NIC.AddressFamily
-	g.machine.SDMADisabled = g.sdma == "0"
+	listing := &g.machine.NIC
+	listing.Port, listing.RoCEVersion, listing.AddressFamily = g.Options.NIC.Port, g.Options.NIC.RoCEVersion, g.Options.NIC.AddressFamily
 
 	if g.search.most != 0 && g.search.fewest > g.search.most {
 		return fmt.Errorf("MIN_VAR_SUBEXEC=%d is above MAX_VAR_SUBEXEC=%d", g.search.fewest, g.search.most)

@@ -187,6 +187,15 @@ func (s *Session) WarnOfSharedHosts() {
 	}
 }
 
+// WarnOfGuesses says where NICs were placed for want of any nearness. A test that uses one says so itself.
+func (s *Session) WarnOfGuesses() {
+	for i := range s.Cluster {
+		for _, guess := range s.Cluster[i].Guesses {
+			s.Warn(guess)
+		}
+	}
+}
+
 // Record adds a summary or a finding to the result files.
 func (s *Session) Record(ctx context.Context, records ...record.Record) error {
 	return s.output(ctx, func() error {

@@ -122,6 +122,9 @@ func (a *attempt) allocate(ctx context.Context) error {
 			if !b.owned {
 				return nil
 			}
+			if b.request.Kind == transfer.HostPinned {
+				a.pool.ExpectTouch(b.request.Bytes)
+			}
 			if b.sharing == topology.NoSharing {
 				b.memory, err = a.allocator.Take(ctx, b.request)
 			} else {

@@ -114,14 +114,14 @@ func (a *attempt) makePlan() (err error) {
 	if a.plan, err = transfer.NewPlan(a.Transfers, &a.Options, a.cluster, func(i int) bool { return a.failed[i] != nil }); err != nil {
 		return err
 	}
-	threads := 0
+	threads, onCPUs := 0, []int(nil)
 	for _, e := range a.plan.Executors {
 		a.connects = a.connects || e.Device.Kind.IsNIC()
 		for _, i := range e.Transfers {
 			t := &a.Transfers[i]
 			a.lends = a.lends || borrows(&t.Route)
 			if e.Device.Kind == transfer.CPU && e.Device.Rank == a.group.Rank() {
-				threads += t.Workers(a.Options.Data.BlockBytes)
+				threads, onCPUs = threads+t.Workers(a.Options.Data.BlockBytes), append(onCPUs, i)
 			}
 		}
 	}
@@ -132,6 +132,11 @@ func (a *attempt) makePlan() (err error) {
 	}
 	if threads > host.MaxThreads {
 		return fmt.Errorf("the test needs %d CPU threads on one rank; the limit is %d", threads, host.MaxThreads)
+	}
+	if a.pool.Starves(threads) {
+		for _, i := range onCPUs {
+			a.doubt(i, fmt.Sprintf("%d CPU threads take turns, because GOMAXPROCS is lower; raise it, or set Config.RaiseGOMAXPROCS", threads))
+		}
 	}
 	if a.Options.SubIterations == 0 {
 		a.boundSubIterations()

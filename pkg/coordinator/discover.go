@@ -10,31 +10,13 @@ import (
 	"slices"
 	"strings"
 
-	"transferbench/cuda"
-	"transferbench/hip"
+	"transferbench/internal/backend"
 	"transferbench/internal/gpu"
 	"transferbench/internal/rocm"
 	"transferbench/pkg/collective"
 	"transferbench/pkg/nic"
 	"transferbench/pkg/pod"
 	"transferbench/pkg/topology"
-)
-
-// vendor is a GPU back end. The first that finds a GPU is used.
-type vendor struct {
-	// library is what has to be installed, and driver the kernel module that sysfs lists the GPUs under.
-	library, driver string
-	open            func(context.Context, *Config) (gpu.Runtime, error)
-}
-
-var vendors = []vendor{
-	{"HIP (libamdhip64.so)", "amdgpu", func(ctx context.Context, c *Config) (gpu.Runtime, error) { return hip.Open(ctx, c.ROCm) }},
-	{"CUDA (libcuda.so.1)", "nvidia", func(ctx context.Context, c *Config) (gpu.Runtime, error) { return cuda.Open(ctx, c.OneStream) }},
-}
-
-const (
-	defaultClockKHz       = 100_000
-	defaultHardwareQueues = 4
 )
 
 // discovery is what one rank tells the others.
@@ -92,27 +74,28 @@ func (r *Runner) discoverLocal(ctx context.Context, root fs.FS, d *discovery) er
 	if r.runtime != nil {
 		gpus = r.describeGPUs(d)
 	}
-	d.Warnings = append(d.Warnings, d.Host.Attach(root, gpus, nics)...)
+	d.Host.Attach(root, gpus, nics)
 	d.Pod = r.findPod()
 	return nil
 }
 
 func (r *Runner) openRuntime(ctx context.Context, root fs.FS, d *discovery) error {
-	if r.config.SkipGPUs {
-		_, err := rocm.Find(r.config.ROCm)
+	config := backend.Config{ROCm: r.config.ROCm, OneStream: r.config.OneStream}
+	if r.config.SkipGPUs { // a path with a typo is an error all the same
+		_, err := rocm.Find(config.ROCm)
 		return err
 	}
 	var libraries, unreachable []string
-	for _, v := range vendors {
-		runtime, err := v.open(ctx, &r.config)
+	for _, v := range backend.Vendors() {
+		runtime, err := v.Open(ctx, config)
 		if !errors.Is(err, gpu.ErrNoDevice) {
 			r.runtime = runtime
 			return err
 		}
-		r.log("%s: %v", v.library, err)
-		libraries = append(libraries, v.library)
-		if bound, _ := fs.Glob(root, "sys/bus/pci/drivers/"+v.driver+"/*:*:*.*"); len(bound) > 0 {
-			unreachable = append(unreachable, fmt.Sprintf("The %s driver has %d GPU(s), but %s finds none; `transferbench doctor` says why", v.driver, len(bound), v.library))
+		r.log("%s: %v", v.Runtime, err)
+		libraries = append(libraries, v.Runtime)
+		if bound, _ := fs.Glob(root, "sys/bus/pci/drivers/"+v.Driver+"/*:*:*.*"); len(bound) > 0 {
+			unreachable = append(unreachable, fmt.Sprintf("The %s driver has %d GPU(s), but %s finds none; `transferbench doctor` says why", v.Driver, len(bound), v.Runtime))
 		}
 	}
 	d.Host.WhyNoGPUs = "none was found through " + strings.Join(libraries, " or ") + ", and `transferbench doctor` says why"
@@ -125,12 +108,12 @@ func (r *Runner) describeGPUs(d *discovery) []topology.GPU {
 	gpus = slices.Clone(gpus)
 	// These two settings belong to the HSA runtime.
 	if gpus[0].Can.DirectDMA {
-		info.HardwareQueues, info.DMADisabled = cmp.Or(r.config.HardwareQueues, defaultHardwareQueues), r.config.SDMADisabled
+		info.HardwareQueues, info.DMADisabled = cmp.Or(r.config.HardwareQueues, DefaultHardwareQueues), r.config.SDMADisabled
 	}
 	d.Host.Runtime = info
 	for i := range gpus {
 		if gpus[i].ClockKHz == 0 {
-			gpus[i].ClockKHz = cmp.Or(r.config.ClockKHz, defaultClockKHz)
+			gpus[i].ClockKHz = cmp.Or(r.config.ClockKHz, DefaultClockKHz)
 			d.Warnings = append(d.Warnings, fmt.Sprintf("GPU %d reports no clock rate, so %d kHz is assumed (TB_WALLCLOCK_RATE)", i, gpus[i].ClockKHz))
 		}
 	}

@@ -3,8 +3,7 @@
 //
 // Every rank makes the same calls with the same arguments, and gets the same result or the same error.
 //
-// The package prints nothing, reads no variable and handles no signal. Its one effect on the process is to raise
-// GOMAXPROCS, and never lower it again, when a test needs more threads at once than that allows.
+// The package prints nothing, reads no variable and handles no signal. It changes the process only where a Config says so.
 package coordinator
 
 import (
@@ -26,12 +25,21 @@ import (
 // ROCm says where to look for ROCm. The zero value looks in /opt/rocm and the loader's path.
 type ROCm = rocm.Settings
 
+// What a Config stands for with a ClockKHz or HardwareQueues of 0.
+const (
+	DefaultClockKHz       = 100_000
+	DefaultHardwareQueues = 4
+)
+
 // Config says what a rank should use of its machine. The zero value is everything that it has.
 type Config struct {
 	// Timeout bounds each call into a driver; a wait for a device also gets its bytes at 1 MB/s. The default is 30 s.
 	Timeout time.Duration
 	// SkipGPUs starts no GPU runtime.
 	SkipGPUs bool
+	// RaiseGOMAXPROCS lets the runner raise it, for good, to the threads that a test needs: a launcher that binds
+	// the process to one core leaves it at 1. Otherwise a figure whose threads have to take turns carries a doubt.
+	RaiseGOMAXPROCS bool
 	// OneStream promises that no test has more than one transfer, which lets CUDA start and stop a third sooner.
 	// It sets CUDA_DEVICE_MAX_CONNECTIONS=1 for the process, unless that is set already.
 	OneStream bool
@@ -84,7 +92,7 @@ func Open(ctx context.Context, group *collective.Group, config Config) (*Runner,
 	if r.runtime != nil {
 		r.reusing = gpu.Reusing(r.runtime)
 	}
-	r.pool = host.NewPool(local.Nodes, host.RanksOnCPUs(r.cluster, group.Rank()))
+	r.pool = host.NewPool(local.Nodes, r.cluster.RanksOnCPUs(group.Rank()), config.RaiseGOMAXPROCS)
 	r.allocator = memory.NewAllocator(local, r.runtime, os.DirFS("/"))
 	r.contents = memory.Contents{Host: local, GPUs: r.reusing, Pool: r.pool}
 	return r, nil

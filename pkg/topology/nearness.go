@@ -15,8 +15,8 @@ import (
 //
 // The nearest devices are those that share the most PCIe bridges, and of those, the ones on the nearest NUMA node.
 // All that tie are listed: first the one that is least often another's first, then by distance in bus numbers.
-// Inactive NICs are near no GPU. The warnings say where NICs were spread evenly for want of any nearness.
-func (h *Host) Attach(root fs.FS, gpus []GPU, nics []NIC) (warnings []string) {
+// Inactive NICs are near no GPU. Guesses says where NICs were spread evenly for want of any nearness.
+func (h *Host) Attach(root fs.FS, gpus []GPU, nics []NIC) {
 	h.GPUs, h.NICs = slices.Clone(gpus), slices.Clone(nics)
 	gpuPlaces, nicPlaces := map[int]place{}, map[int]place{}
 	for i := range h.GPUs {
@@ -34,12 +34,11 @@ func (h *Host) Attach(root fs.FS, gpus []GPU, nics []NIC) (warnings []string) {
 		h.NICs[nic].GPUs = nearest
 	}
 	if h.spreadOverGPUs(gpuPlaces, nicPlaces) {
-		warnings = append(warnings, "The system does not say which NIC is nearest each GPU, so NICs are spread evenly over GPUs")
+		h.Guesses = append(h.Guesses, "The system does not say which NIC is nearest each GPU, so NICs are spread evenly over GPUs")
 	}
 	if h.spreadOverNodes() {
-		warnings = append(warnings, "The system does not say which NUMA node is nearest each NIC, so NICs are spread evenly over nodes")
+		h.Guesses = append(h.Guesses, "The system does not say which NUMA node is nearest each NIC, so NICs are spread evenly over nodes")
 	}
-	return warnings
 }
 
 // pair lists the nearest candidates of each target, serving targets in the order of their indices.

@@ -83,8 +83,8 @@ func (m *machine) discover(t *testing.T) (topology.Host, []string) {
 	t.Helper()
 	host, err := topology.Discover(m, allCPUs, false)
 	require.NoError(t, err)
-	warnings := host.Attach(m, m.gpus, m.nics)
-	return host, warnings
+	host.Attach(m, m.gpus, m.nics)
+	return host, host.Guesses
 }
 
 func each[T, V any](items []T, value func(T) V) []V {

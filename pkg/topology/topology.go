@@ -6,9 +6,6 @@ package topology
 // Unknown stands for a node, NIC or pod that the system does not name.
 const Unknown = -1
 
-// Cluster is what every rank sees, indexed by rank.
-type Cluster []Host
-
 // Host is the machine as one rank sees it. Two ranks on one machine each have their own.
 type Host struct {
 	Name string `json:"host"`
@@ -23,6 +20,8 @@ type Host struct {
 	Runtime Runtime `json:"runtime,omitzero"`
 	// WhyNoGPUs says what was tried, on a host without any.
 	WhyNoGPUs string `json:"-" cbor:"why_no_gpus,omitempty"`
+	// Guesses says where NICs were placed for want of any nearness. It bears only on tests that use them.
+	Guesses []string `json:"-" cbor:"guesses,omitempty"`
 	// NICTransport is how NICs are driven, or empty where they cannot be.
 	NICTransport NICTransport `json:"nic_transport,omitempty"`
 
@@ -166,16 +165,6 @@ type NIC struct {
 	GIDDescription string `json:"gid_description,omitempty"`
 }
 
-// SamePod reports whether the GPUs of two ranks share a fabric.
-func (c Cluster) SamePod(a, b int) bool {
-	return c[a].Pod != Unknown && c[a].Pod == c[b].Pod
-}
-
-// SameMachine reports whether two ranks can pass file descriptors to each other.
-func (c Cluster) SameMachine(a, b int) bool {
-	return c[a].Machine != "" && c[a].Machine == c[b].Machine
-}
-
 // ActiveNICs counts the NICs that are up.
 func (h *Host) ActiveNICs() (n int) {
 	for i := range h.NICs {
@@ -195,29 +184,4 @@ func (h *Host) NICsOnNode(node int) []int {
 		}
 	}
 	return nics
-}
-
-// Sharing is how one rank can map the GPU memory of another.
-type Sharing int
-
-// The ways of sharing.
-const (
-	NoSharing Sharing = iota
-	// ByFabric works anywhere in a pod, ByFile between the ranks of one machine.
-	ByFabric
-	ByFile
-)
-
-// Sharing tells how two ranks can map each other's GPU memory.
-func (c Cluster) Sharing(a, b int) Sharing {
-	if len(c[a].GPUs) == 0 || len(c[b].GPUs) == 0 {
-		return NoSharing
-	}
-	switch first, second := &c[a].GPUs[0].Can, &c[b].GPUs[0].Can; {
-	case c.SamePod(a, b) && first.FabricHandles && second.FabricHandles:
-		return ByFabric
-	case c.SameMachine(a, b) && first.FileHandles && second.FileHandles:
-		return ByFile
-	}
-	return NoSharing
 }

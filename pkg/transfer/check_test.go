@@ -122,3 +122,20 @@ func TestWarnings(t *testing.T) {
 		assert.Equal(t, []transfer.Warning{want}, plan.Warnings, line)
 	}
 }
+
+func TestGuessedNearnessConcernsOnlyTestsWithNICs(t *testing.T) {
+	cluster := mixedCluster()
+	cluster[1].Guesses = []string{"spread evenly"}
+	for text, want := range map[string][]transfer.Warning{
+		"1 1 (R0C0->R0C0->R0C0)":   nil,
+		"1 1 (R0C0->R0I1.1->R1C0)": {{Text: "spread evenly", Ranks: []int{1}}},
+	} {
+		line, err := transfer.Parse(text)
+		require.NoError(t, err)
+		transfers, err := line.Expand(cluster, 4096)
+		require.NoError(t, err)
+		warnings, err := transfer.Check(transfers, new(transfer.DefaultOptions(&cluster[0])), cluster)
+		require.NoError(t, err)
+		assert.Equal(t, want, warnings, text)
+	}
+}

@@ -86,6 +86,7 @@ func planWithValidOptions(transfers []Transfer, options *Options, cluster topolo
 		}
 	}
 	plan.warnOfSharing(transfers, options, cluster)
+	plan.warnOfGuesses(transfers, cluster)
 	if err := plan.checkPingPongs(transfers, options, cluster); err != nil {
 		return Plan{}, err
 	}
@@ -98,7 +99,22 @@ func (p *Plan) warn(doubted []int, format string, args ...any) {
 
 // warnOf gives one warning for all the ranks whose executors earn the same words.
 func (p *Plan) warnOf(device Device, doubted []int, format string, args ...any) {
-	text := fmt.Sprintf("%s %d ", device.Kind.Name(), device.Index) + fmt.Sprintf(format, args...)
+	p.warnOfRank(device.Rank, doubted, fmt.Sprintf("%s %d ", device.Kind.Name(), device.Index)+fmt.Sprintf(format, args...))
+}
+
+// warnOfGuesses says where the system did not tell what is near a NIC, if any is used.
+func (p *Plan) warnOfGuesses(transfers []Transfer, cluster topology.Cluster) {
+	if !slices.ContainsFunc(transfers, func(t Transfer) bool { return t.Executor.Kind.IsNIC() }) {
+		return
+	}
+	for rank := range cluster {
+		for _, guess := range cluster[rank].Guesses {
+			p.warnOfRank(rank, nil, guess)
+		}
+	}
+}
+
+func (p *Plan) warnOfRank(rank int, doubted []int, text string) {
 	position, known := p.warned[text]
 	if !known {
 		if p.warned == nil {
@@ -108,7 +124,7 @@ func (p *Plan) warnOf(device Device, doubted []int, format string, args ...any) 
 		p.Warnings = append(p.Warnings, Warning{Text: text})
 	}
 	warning := &p.Warnings[position]
-	warning.Doubted, warning.Ranks = append(warning.Doubted, doubted...), append(warning.Ranks, device.Rank)
+	warning.Doubted, warning.Ranks = append(warning.Doubted, doubted...), append(warning.Ranks, rank)
 }
 
 // Workers is how many of a transfer's sub-executors get work.

@@ -31,7 +31,7 @@ func copies(count, ranks int) (transfers []transfer.Transfer) {
 
 // runOnce is a whole job of one rank: discovery, one test with the default options, and release.
 func runOnce(ctx context.Context, g *collective.Group, transfers []transfer.Transfer) error {
-	runner, err := coordinator.Open(ctx, g, coordinator.Config{SkipGPUs: true})
+	runner, err := coordinator.Open(ctx, g, coordinator.Config{SkipGPUs: true, RaiseGOMAXPROCS: true})
 	if err != nil {
 		return err
 	}
