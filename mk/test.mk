@@ -8,7 +8,7 @@ export RAPID_SEED ?= 1
 # The packages in which ranks, threads and signals meet.
 RACE_PACKAGES := ./pkg/collective ./pkg/coordinator ./pkg/nic ./pkg/pod ./internal/guard ./internal/host ./internal/launch ./test/faults
 
-.PHONY: test test-packages test-race smoke lint test-gpu gpu-tests
+.PHONY: test test-packages test-race smoke update lint test-gpu gpu-tests
 
 test: test-packages build fake-rocm ## Install what the tests lack, run them, then run the binary on one rank and on three
 	go test -count=1 -timeout 30m ./...
@@ -24,6 +24,9 @@ smoke: build
 	@mkdir -p build
 	HIDE_ENV=1 $(SMOKE) build/smoke-one-rank.jsonl
 	HIDE_ENV=1 $(LOOPBACK_MPIRUN) -np 3 $(SMOKE) build/smoke-three-ranks.jsonl
+
+update: ## Rewrite the manual's tables of variables, and the expected output of presets, from the code
+	UPDATE_GOLDEN=1 go test -count=1 -run 'VariablesPage|Docs|Scripts' ./cmd/transferbench ./internal/preset
 
 lint: ## Run golangci-lint on all code, tests too, and go vet
 	go run $(GOLANGCI_LINT) run ./...

@@ -34,7 +34,7 @@ func (a *app) execute(ctx context.Context, job session.Job, arguments []string) 
 			return err
 		}
 	}
-	a.Arguments, a.Place, a.ROCm, a.Notices = arguments, a.place(), a.rocm(), a.misspeltVariables()
+	a.Arguments, a.Place, a.ROCm, a.Notices = arguments, a.place(), a.rocm(), a.misspeltVariables(job.Variables)
 	if a.Paths.UseStdout() {
 		a.Out = a.Err
 	}

@@ -72,7 +72,7 @@ func (a *app) judge(basis verdict.Basis, decide func() (*verdict.Verdict, error)
 	if a.Paths.UseStdout() {
 		a.Out = a.Err
 	}
-	exporter, err := a.Paths.Open(place)
+	exporter, err := a.Paths.OpenExports(place)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -27,13 +26,8 @@ func readPage(t *testing.T, name string) (path, text string) {
 	return path, string(data)
 }
 
-// UPDATE_DOCS=1 rewrites the tables.
 func TestVariablesPageIsCurrent(t *testing.T) {
 	g := session.NewGeneral()
-	ranks := "| Variable | Meaning |\n|---|---|\n"
-	for _, v := range collective.Variables() {
-		ranks += fmt.Sprintf("| `%s` | %s |\n", v.Name, v.Help)
-	}
 	path, page := readPage(t, "variables.md")
 	want := page
 	for heading, table := range map[string]string{
@@ -46,7 +40,7 @@ func TestVariablesPageIsCurrent(t *testing.T) {
 		"NICs":                          settings.Markdown(g.Options.NIC.Variables()...),
 		"Ping-pong":                     settings.Markdown(g.Options.PingPong.Variables()...),
 		"Devices":                       settings.Markdown(g.MachineVariables()...),
-		"Ranks":                         ranks,
+		"Ranks":                         settings.Markdown(collective.Variables()...),
 		"Debugging":                     settings.Markdown(g.DebugVariables()...),
 	} {
 		found := regexp.MustCompile(`(?m)^## ` + heading + `\n[^|]*((?:\|.*\n)+)`).FindStringSubmatchIndex(want)
@@ -56,11 +50,7 @@ func TestVariablesPageIsCurrent(t *testing.T) {
 	for _, v := range variables() {
 		assert.Contains(t, want, "| `"+v.Name+"` |")
 	}
-	if os.Getenv("UPDATE_DOCS") != "" {
-		require.NoError(t, os.WriteFile(path, []byte(want), 0o644))
-		return
-	}
-	assert.Equal(t, want, page, "run this test with UPDATE_DOCS=1")
+	testenv.Golden(t, path, want)
 }
 
 func TestLanguagePageExpandsAsItSays(t *testing.T) {

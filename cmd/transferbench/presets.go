@@ -20,7 +20,7 @@ func (a *app) presetCommands() (commands []*cobra.Command) {
 			Short:   p.Summary,
 			GroupID: presetGroup,
 			RunE: func(command *cobra.Command, args []string) error {
-				return a.execute(command.Context(), session.Job{Name: p.Name, Run: p.Run}, args)
+				return a.execute(command.Context(), p.Job(), args)
 			},
 		}))
 	}
@@ -33,7 +33,12 @@ func presetDryRun(args []string) (session.Job, bool) {
 		return session.Job{}, false
 	}
 	p, ok := preset.Lookup(args[0])
-	return session.Job{Name: "dryrun " + p.Name, Run: p.DryRun}, ok
+	if !ok {
+		return session.Job{}, false
+	}
+	job := p.Job()
+	job.Name, job.Run = "dryrun "+p.Name, p.DryRun
+	return job, true
 }
 
 func (a *app) presetsCommand() *cobra.Command {

@@ -6,6 +6,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -85,7 +86,7 @@ func (j Job) plan(ctx context.Context) (plan, error) {
 	}
 	j.Env = append(defaults, j.Env...)
 	config, err := collective.ConfigFromEnv(j.lookup)
-	return plan{j, config.Timeout}, err
+	return plan{j, cmp.Or(config.Timeout, collective.DefaultTimeout)}, err
 }
 
 func (j Job) lookup(name string) (string, bool) {

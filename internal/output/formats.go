@@ -24,30 +24,16 @@ type Exports struct {
 	JUnit, Markdown, CSV, Prometheus string
 }
 
-// UseStdout reports whether a file goes to standard output, which then has no room for text.
-func (e Exports) UseStdout() bool { return e.onStdout() > 0 }
-
-func (e Exports) onStdout() (n int) {
-	for _, path := range []string{e.JUnit, e.Markdown, e.CSV, e.Prometheus} {
-		if path == stdout {
-			n++
-		}
-	}
-	return n
-}
-
-var errSharedStdout = errors.New("only one output can go to standard output")
-
 // Exporter holds those files from before the work until its verdicts are known.
 type Exporter struct {
 	files  []*File
 	writes []func(io.Writer, ...*verdict.Verdict) error
 }
 
-// Open claims the files, so that a bad path fails before the work is done.
-func (e Exports) Open(place Place) (*Exporter, error) {
-	if e.onStdout() > 1 {
-		return nil, errSharedStdout
+// OpenExports claims the files, so that a bad path fails before the work is done.
+func (p Paths) OpenExports(place Place) (*Exporter, error) {
+	if p.onStdout() > 1 {
+		return nil, errors.New("only one output can go to standard output")
 	}
 	exporter := &Exporter{}
 	for _, wanted := range []struct {
@@ -55,10 +41,10 @@ func (e Exports) Open(place Place) (*Exporter, error) {
 		format Format
 		write  func(io.Writer, ...*verdict.Verdict) error
 	}{
-		{e.JUnit, Format{Name: "JUnit report", Mark: holding(export.JUnitMark)}, export.JUnit},
-		{e.Markdown, Format{Name: "Markdown summary", Mark: starting(export.MarkdownMark)}, export.Markdown},
-		{e.CSV, Format{Name: "CSV table", Mark: regexp.MustCompile("^(" + export.FiguresHeader + "|" + export.VerdictHeader + ")")}, export.CSV},
-		{e.Prometheus, Format{Name: "metrics", Mark: starting(export.PrometheusMark), Atomic: true}, export.Prometheus},
+		{p.JUnit, Format{Name: "JUnit report", Mark: holding(export.JUnitMark)}, export.JUnit},
+		{p.Markdown, Format{Name: "Markdown summary", Mark: starting(export.MarkdownMark)}, export.Markdown},
+		{p.CSV, Format{Name: "CSV table", Mark: regexp.MustCompile("^(" + export.FiguresHeader + "|" + export.VerdictHeader + ")")}, export.CSV},
+		{p.Prometheus, Format{Name: "metrics", Mark: starting(export.PrometheusMark), Atomic: true}, export.Prometheus},
 	} {
 		if wanted.path == "" {
 			continue

@@ -24,8 +24,15 @@ type Paths struct {
 }
 
 // UseStdout reports whether a file goes to standard output, which then has no room for text.
-func (p Paths) UseStdout() bool {
-	return p.JSON == stdout || p.BadHosts == stdout || p.Exports.UseStdout()
+func (p Paths) UseStdout() bool { return p.onStdout() > 0 }
+
+func (p Paths) onStdout() (n int) {
+	for _, path := range []string{p.JSON, p.BadHosts, p.JUnit, p.Markdown, p.CSV, p.Prometheus} {
+		if path == stdout {
+			n++
+		}
+	}
+	return n
 }
 
 // Run is everything that a run writes besides its text. Ranks other than 0 open it with no paths.
@@ -41,16 +48,13 @@ type Run struct {
 
 // Open reads the limits and claims the files, so that a bad path fails before anything is measured.
 func Open(paths Paths, place Place) (run *Run, err error) {
-	if paths.JSON == stdout && paths.Exports.UseStdout() || paths.BadHosts == stdout && (paths.JSON == stdout || paths.Exports.UseStdout()) {
-		return nil, errSharedStdout
-	}
 	run = &Run{limitsPath: paths.Limits}
 	if paths.Limits != "" {
 		if run.limits, err = verdict.ReadLimits(paths.Limits); err != nil {
 			return nil, err
 		}
 	}
-	if run.exporter, err = paths.Open(place); err != nil {
+	if run.exporter, err = paths.OpenExports(place); err != nil {
 		return nil, err
 	}
 	var sinks []record.Sink

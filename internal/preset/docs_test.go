@@ -1,7 +1,6 @@
 package preset
 
 import (
-	"io"
 	"os"
 	"regexp"
 	"strings"
@@ -10,11 +9,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"transferbench/internal/session"
+	"transferbench/internal/testenv"
 	"transferbench/pkg/settings"
 )
 
-// TestDocs holds the variable tables of the manual to the declarations. -update rewrites them.
+// TestDocs holds the variable tables of the manual to the declarations.
 func TestDocs(t *testing.T) {
 	const path = "../../docs/presets.md"
 	page, err := os.ReadFile(path)
@@ -31,21 +30,11 @@ func TestDocs(t *testing.T) {
 		all = append(all, p.Name)
 	}
 	assert.ElementsMatch(t, all, documented)
-	if *update {
-		require.NoError(t, os.WriteFile(path, []byte(want), 0o644))
-		return
-	}
-	assert.Equal(t, want, string(page), "run go test ./internal/preset -run Docs -update")
+	testenv.Golden(t, path, want)
 }
 
 func variableTable(t *testing.T, name string) string {
 	p, ok := Lookup(name)
 	require.True(t, ok, name)
-	s := &Setup{Session: session.New(nil, madeUp{cluster: newCluster(t, "gpus=8 nics=8")}, session.Config{Env: assignments(""), Out: io.Discard})}
-	if p.probe != nil {
-		p.probe(s)
-	} else {
-		p.program(s)
-	}
-	return settings.Markdown(s.vars...)
+	return settings.Markdown(p.variables(newCluster(t, "gpus=8 nics=8"))...)
 }

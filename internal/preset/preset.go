@@ -14,6 +14,8 @@ import (
 
 	"transferbench/internal/session"
 	"transferbench/pkg/collective"
+	"transferbench/pkg/settings"
+	"transferbench/pkg/topology"
 )
 
 // Preset is a built-in benchmark.
@@ -103,6 +105,23 @@ func Lookup(name string) (Preset, bool) {
 		return presets[i], true
 	}
 	return Preset{}, false
+}
+
+// Job is the preset's work for a session.
+func (p Preset) Job() session.Job {
+	return session.Job{Name: p.Name, Variables: p.variables(make(topology.Cluster, 1)), Run: p.Run}
+}
+
+// variables declares the preset's own, with the defaults that they have on a cluster.
+func (p Preset) variables(cluster topology.Cluster) []settings.Var {
+	unset := func(string) (string, bool) { return "", false }
+	s := &Setup{Session: &session.Session{Config: session.Config{Env: unset}, General: session.NewGeneral(), Cluster: cluster}}
+	if p.probe != nil {
+		p.probe(s)
+	} else {
+		p.program(s)
+	}
+	return s.vars
 }
 
 // Run reads the preset's variables, shows them, and measures. All ranks call it.

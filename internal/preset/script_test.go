@@ -2,7 +2,6 @@ package preset
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,12 +16,11 @@ import (
 	"golang.org/x/tools/txtar"
 
 	"transferbench/internal/session"
+	"transferbench/internal/testenv"
 	"transferbench/pkg/coordinator"
 	"transferbench/pkg/topology"
 	"transferbench/pkg/transfer"
 )
-
-var update = flag.Bool("update", false, "rewrite the output of scripts and the variable tables of the manual")
 
 // TestScripts runs the files of testdata. Each has a "machine" line, a "run" line, the tests that the preset must
 // ask for, and the output that it must make of their results. A test is a line of words:
@@ -52,11 +50,8 @@ func TestScripts(t *testing.T) {
 				_, entries, _ := strings.Cut(string(text), "\n") // after the date
 				got = strings.Replace(got, log, "LOG", 1) + entries
 			}
-			if got = strings.ReplaceAll(got, dir, "DIR"); *update {
-				archive.Files[1].Data = []byte(got)
-				require.NoError(t, os.WriteFile(file, txtar.Format(archive), 0o644))
-			}
-			assert.Equal(t, string(archive.Files[1].Data), got)
+			archive.Files[1].Data = []byte(strings.ReplaceAll(got, dir, "DIR"))
+			testenv.Golden(t, file, string(txtar.Format(archive)))
 		})
 	}
 }

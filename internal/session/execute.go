@@ -25,6 +25,8 @@ type Job struct {
 	Name string
 	// BareCSV leaves out the banner in CSV mode.
 	BareCSV bool
+	// Variables are those that it will read besides the general ones.
+	Variables []settings.Var
 	// Prepare, if set, reads the job's input. It runs in a step, before any GPU is started.
 	Prepare func(context.Context, *Session) (Input, error)
 	Run     func(context.Context, *Session) error

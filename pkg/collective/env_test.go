@@ -57,6 +57,10 @@ func TestSocketSettings(t *testing.T) {
 	assert.Equal(t, 1500*time.Millisecond, config.Timeout)
 	assert.Equal(t, 120*time.Second, config.JoinTimeout)
 
+	spelt, err := configFrom("TB_TIMEOUT=90s TB_JOIN_TIMEOUT=5m")
+	require.NoError(t, err)
+	assert.Equal(t, []time.Duration{90 * time.Second, 5 * time.Minute}, []time.Duration{spelt.Timeout, spelt.JoinTimeout})
+
 	first, err := configFrom(srun)
 	require.NoError(t, err)
 	second, err := configFrom(srun + "SLURM_STEP_ID=2")
@@ -73,7 +77,7 @@ func TestBadVariablesAreNamed(t *testing.T) {
 		"TB_NUM_RANKS=0":                       "TB_NUM_RANKS=0",
 		"TB_NUM_RANKS=-2":                      "TB_NUM_RANKS=-2",
 		"TB_NUM_RANKS=two":                     "TB_NUM_RANKS=two",
-		"TB_NUM_RANKS=2 TB_RANK=2":             "TB_RANK=2: want a whole number from 0 to 1",
+		"TB_NUM_RANKS=2 TB_RANK=2":             "TB_RANK=2: must be 0 to 1",
 		"TB_NUM_RANKS=2 TB_RANK=1":             "TB_MASTER_ADDR",
 		"TB_RANK=1":                            "TB_RANK=1 needs TB_NUM_RANKS",
 		"TB_NUM_RANKS=2 TB_MASTER_PORT=70000":  "TB_MASTER_PORT=70000",

@@ -171,3 +171,6 @@ func slotLetter(slot int) string {
 	}
 	return string(rune('A' + slot))
 }
+
+// MaxBytes is the largest transfer, far beyond any machine's memory and far from overflowing a sum.
+const MaxBytes = 1 << 42
