@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"slices"
 	"strconv"
 	"sync"
 	"unsafe"
@@ -65,27 +64,6 @@ func Touch(ctx context.Context, nodeID int, address uintptr, bytes int64) {
 		})
 	}
 	threads.Wait()
-}
-
-// bind confines the calling thread to some CPUs, or leaves it alone if there are none.
-func bind(cpus []int) error {
-	var inherited unix.CPUSet
-	if unix.SchedGetaffinity(0, &inherited) == nil {
-		// Threads that a launcher crowded onto one core would stay there for milliseconds, unless they are first shut out of it.
-		_ = setAffinity(slices.DeleteFunc(slices.Clone(cpus), inherited.IsSet))
-	}
-	return setAffinity(cpus)
-}
-
-func setAffinity(cpus []int) error {
-	if len(cpus) == 0 {
-		return nil
-	}
-	set := unix.NewCPUSet(slices.Max(cpus) + 1)
-	for _, cpu := range cpus {
-		set.Set(cpu)
-	}
-	return unix.SchedSetaffinityDynamic(0, set)
 }
 
 // Placement checks that a sample of the pages of written memory is on the NUMA node with that ID.
