@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -128,4 +130,29 @@ func TestMPIThatNeverStartsIsGivenUp(t *testing.T) {
 	assert.NotZero(t, r.Statuses()[0])
 	assert.Contains(t, r.Output(), "MPI did not start within 1s (TB_JOIN_TIMEOUT)")
 	testenv.Until(t, func() bool { return len(r.Alive()) == 0 })
+}
+
+func TestAFailedMPICallEndsTheJobAndIsNamed(t *testing.T) {
+	t.Parallel()
+	testenv.NeedProgram(t, "mpiexec.mpich")
+	library := filepath.Join(t.TempDir(), "libfailing.so")
+	testenv.Run(t, exec.Command("cc", "-shared", "-fPIC", "-o", library, "testdata/failing_mpi.c", "-l:libmpich.so.12"))
+	// Joining makes the first gather and the first two broadcasts.
+	for call, froms := range map[string][]int{
+		"MPI_Comm_dup": {1}, "MPI_Iallreduce": {1, 3}, "MPI_Igather": {1, 2}, "MPI_Igatherv": {2}, "MPI_Ibcast": {1, 3},
+		"MPI_Isend": {1}, "MPI_Irecv": {1}, "MPI_Test": {1},
+	} {
+		for _, from := range froms {
+			for rank := range 2 {
+				t.Run(fmt.Sprintf("%s %d on rank %d", call, from, rank), func(t *testing.T) {
+					job := scenario(testenv.MPICH, "share", "TB_MPI_LIBRARY="+library)
+					job.RankEnv = map[int][]string{rank: {"FAIL_CALL=" + call, fmt.Sprint("FAIL_FROM=", from)}}
+					r := job.Run(t)
+					assert.NotZero(t, r.Statuses()[0])
+					assert.Regexp(t, fmt.Sprintf(`error: rank %d .*%s: Other MPI error`, rank, call), r.Output())
+					testenv.Until(t, func() bool { return len(r.Alive()) == 0 })
+				})
+			}
+		}
+	}
 }
