@@ -10,7 +10,6 @@ import (
 
 	"transferbench/internal/preset"
 	"transferbench/internal/report"
-	"transferbench/internal/session"
 )
 
 func (a *app) presetCommands() (commands []*cobra.Command) {
@@ -25,20 +24,6 @@ func (a *app) presetCommands() (commands []*cobra.Command) {
 		}))
 	}
 	return commands
-}
-
-// presetDryRun is the job of listing a preset's tests, if the arguments begin with its name.
-func presetDryRun(args []string) (session.Job, bool) {
-	if len(args) == 0 {
-		return session.Job{}, false
-	}
-	p, ok := preset.Lookup(args[0])
-	if !ok {
-		return session.Job{}, false
-	}
-	job := p.Job()
-	job.Name, job.Run = "dryrun "+p.Name, p.DryRun
-	return job, true
 }
 
 func (a *app) presetsCommand() *cobra.Command {

@@ -71,11 +71,14 @@ func (a *app) runRoot(root *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return a.execute(root.Context(), session.Job{Name: "topology", BareCSV: true, Run: a.showTopology}, nil)
 	}
-	var names []string
+	return a.execute(root.Context(), session.File(args[0], commandNames(root)), args[1:])
+}
+
+func commandNames(root *cobra.Command) (names []string) {
 	for _, command := range root.Commands() {
 		names = append(names, command.Name())
 	}
-	return a.execute(root.Context(), session.File(args[0], names), args[1:])
+	return names
 }
 
 const usage = `Usage: %s config <N>
