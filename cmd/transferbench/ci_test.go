@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -75,7 +74,7 @@ func pipelineScripts(t *testing.T) (github, gitlab string) {
 
 // twoRanks stands in for srun.
 const twoRanks = `srun() {
-  export TB_NUM_RANKS=2 TB_MASTER_ADDR=127.0.0.1 TB_MASTER_PORT=%d
+  export TB_NUM_RANKS=2 TB_MASTER_ADDR=127.0.0.1 TB_BIND_ADDR=127.0.0.1 TB_MASTER_PORT=%d
   TB_RANK=1 "$@" & TB_RANK=0 "$@"; local status=$?; wait; unset TB_NUM_RANKS; return $status
 }
 SLURM_JOB_ID=77; export SLURM_JOB_ID
@@ -89,14 +88,11 @@ func TestTheGatesOfTheManual(t *testing.T) {
 	w.run(0, `echo "1 1 (C0->D0->G0)" > gate.cfg`+"\n"+shell[1]+shell[2]+shell[3])
 	assert.Contains(t, string(w.read("report.html")), "<strong>PASS</strong>")
 
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	require.NoError(t, listener.Close())
 	github, gitlab := pipelineScripts(t)
 	for _, gate := range []struct{ script, file, failure string }{
 		{"GITHUB_STEP_SUMMARY=summary.md\n" + github, "summary.md", "| REGRESSION |"},
 		{gitlab, "compare.xml", `failures="1"`},
-		{fmt.Sprintf(twoRanks, listener.Addr().(*net.TCPAddr).Port) + shell[4], "accept-77.html", "2 missed limits"},
+		{fmt.Sprintf(twoRanks, testenv.FreePort(t)) + shell[4], "accept-77.html", "2 missed limits"},
 	} {
 		w.run(0, gate.script)
 		assert.NotContains(t, string(w.read(gate.file)), gate.failure)
@@ -105,7 +101,7 @@ func TestTheGatesOfTheManual(t *testing.T) {
 	}
 	require.NoError(t, recordtest.Validate(t, w.read("accept-77.json")))
 
-	_, err = verdict.ParseLimits("ci.md", strings.NewReader(codeBlocks(t, "ci.md", "toml")[0]))
+	_, err := verdict.ParseLimits("ci.md", strings.NewReader(codeBlocks(t, "ci.md", "toml")[0]))
 	assert.NoError(t, err)
 }
 
