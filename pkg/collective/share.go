@@ -1,14 +1,15 @@
 package collective
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 )
 
 // Gather is a Step in which each rank makes a value. Every rank gets all the values, in rank order.
 //
-// A []byte travels as it is, and the results must not be modified. Any other type travels as CBOR,
-// which like JSON carries only exported fields. The values of all ranks together may take 1 GiB.
+// A []byte travels as it is. Any other type travels as CBOR, which like JSON carries only exported fields.
+// The values of all ranks together may take 1 GiB. What they point to may be shared, and must not be modified.
 func Gather[T any](ctx context.Context, g *Group, stage Stage, work func(context.Context) (T, error)) ([]T, error) {
 	var own product[T]
 	if _, err := g.exchange(ctx, stage, opGather, new(uint64), func(ctx context.Context) error { return own.make(ctx, g, work) }); err != nil {
@@ -27,7 +28,9 @@ func Gather[T any](ctx context.Context, g *Group, stage Stage, work func(context
 	}
 	values := make([]T, g.size)
 	for rank, payload := range payloads {
-		if err := decodeValue(payload, &values[rank]); err != nil {
+		if rank > 0 && bytes.Equal(payload, payloads[rank-1]) { // as it is for the ranks of one host
+			values[rank] = values[rank-1]
+		} else if err := decodeValue(payload, &values[rank]); err != nil {
 			return nil, g.end(fmt.Errorf("the value of rank %d: %w", rank, err))
 		}
 	}

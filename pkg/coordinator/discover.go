@@ -21,14 +21,14 @@ import (
 
 // discovery is what one rank tells the others.
 type discovery struct {
-	Host     topology.Host
+	Host     *topology.Host
 	Pod      *pod.ID  `cbor:",omitempty"`
 	Warnings []string `cbor:",omitempty"`
 }
 
 func (r *Runner) discover(ctx context.Context) error {
 	found, err := collective.Gather(ctx, r.group, collective.StageTopology, func(ctx context.Context) (discovery, error) {
-		var d discovery
+		d := discovery{Host: new(topology.Host)}
 		if err := r.watched(ctx, func(ctx context.Context) error { return r.discoverLocal(ctx, os.DirFS("/"), &d) }); err != nil {
 			return discovery{}, err
 		}
@@ -47,7 +47,7 @@ func (r *Runner) discover(ctx context.Context) error {
 	}
 	r.cluster = make(topology.Cluster, len(found))
 	for rank, number := range pod.Number(ids) {
-		r.cluster[rank] = found[rank].Host
+		r.cluster[rank] = *found[rank].Host
 		r.cluster[rank].Pod = number
 	}
 	r.warnings = warnings.merged(len(found))
@@ -59,7 +59,7 @@ func (r *Runner) discoverLocal(ctx context.Context, root fs.FS, d *discovery) er
 	if err != nil {
 		return err
 	}
-	if d.Host, err = topology.Discover(root, cpus, r.config.ShowAllNUMA); err != nil {
+	if *d.Host, err = topology.Discover(root, cpus, r.config.ShowAllNUMA); err != nil {
 		return err
 	}
 	nics, transport, err := nic.List(root, r.config.NIC)
