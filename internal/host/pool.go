@@ -150,6 +150,7 @@ func (p *Pool) assign(tasks []Task) {
 	if len(tasks) > cap(p.assigned) {
 		p.assigned = make([]*worker, len(tasks))
 		p.reserveProcs(len(tasks))
+		p.reserveFutexes(len(tasks))
 	}
 	fits := len(tasks) <= anywhere.cores
 	p.assigned = p.assigned[:0]

@@ -4,6 +4,8 @@ import (
 	"math"
 	"runtime"
 
+	"golang.org/x/sys/unix"
+
 	"transferbench/pkg/topology"
 )
 
@@ -18,6 +20,18 @@ func (p *Pool) atOnce(threads int) int { return min(threads, len(p.crew(topology
 func (p *Pool) reserveProcs(threads int) {
 	if procs := p.atOnce(threads) + 2; p.procs == unlimited && procs > runtime.GOMAXPROCS(0) {
 		runtime.GOMAXPROCS(procs)
+	}
+}
+
+// reserveFutexes keeps waking a thread cheap where there are many. Since 6.17 Linux gives a process about four
+// futex slots per CPU, and each wake searches all the sleepers of its slot. An older kernel refuses the call.
+func (p *Pool) reserveFutexes(threads int) {
+	const many, slots = 256, 2 * MaxThreads
+	if p.procs != unlimited || threads+runtime.NumGoroutine() < many {
+		return
+	}
+	if now, err := unix.PrctlRetInt(unix.PR_FUTEX_HASH, unix.PR_FUTEX_HASH_GET_SLOTS, 0, 0, 0); err == nil && now < slots {
+		_ = unix.Prctl(unix.PR_FUTEX_HASH, unix.PR_FUTEX_HASH_SET_SLOTS, slots, 0, 0) // without it, only slower
 	}
 }
 
