@@ -3,6 +3,7 @@ package host
 import (
 	"math"
 	"runtime"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -24,16 +25,18 @@ func (p *Pool) reserveProcs(threads int) {
 }
 
 // reserveFutexes keeps waking a thread cheap where there are many. Since 6.17 Linux gives a process about four
-// futex slots per CPU, and each wake searches all the sleepers of its slot. An older kernel refuses the call.
+// futex slots per CPU, and each wake searches all the sleepers of its slot.
 func (p *Pool) reserveFutexes(threads int) {
-	const many, slots = 256, 2 * MaxThreads
-	if p.procs != unlimited || threads+runtime.NumGoroutine() < many {
-		return
-	}
-	if now, err := unix.PrctlRetInt(unix.PR_FUTEX_HASH, unix.PR_FUTEX_HASH_GET_SLOTS, 0, 0, 0); err == nil && now < slots {
-		_ = unix.Prctl(unix.PR_FUTEX_HASH, unix.PR_FUTEX_HASH_SET_SLOTS, slots, 0, 0) // without it, only slower
+	const many = 1000
+	if p.procs == unlimited && threads+runtime.NumGoroutine() >= many {
+		enlargeFutexTable()
 	}
 }
+
+// enlargeFutexTable takes the kernel some milliseconds. One before 6.17 refuses, and uses its global table.
+var enlargeFutexTable = sync.OnceFunc(func() {
+	_ = unix.Prctl(unix.PR_FUTEX_HASH, unix.PR_FUTEX_HASH_SET_SLOTS, 2*MaxThreads, 0, 0)
+})
 
 // ExpectTouch makes room for the threads with which Touch will fault in that many bytes.
 func (p *Pool) ExpectTouch(bytes int64) { p.reserveProcs(len(divide(int(bytes), busiestSpread))) }

@@ -39,7 +39,7 @@ type Config struct {
 	SkipGPUs bool
 	// RaiseGOMAXPROCS lets the runner raise it, for good, to the threads that a test needs: a launcher that binds
 	// the process to one core leaves it at 1. Otherwise a figure whose threads have to take turns carries a doubt.
-	// For hundreds of threads it also enlarges the kernel's futex table for the process.
+	// For a thousand threads it also enlarges the kernel's futex table for the process.
 	RaiseGOMAXPROCS bool
 	// OneStream promises that no test has more than one transfer, which lets CUDA start and stop a third sooner.
 	// It sets CUDA_DEVICE_MAX_CONNECTIONS=1 for the process, unless that is set already.
