@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"transferbench/pkg/collective"
@@ -96,8 +97,11 @@ func writeXCCTable(w io.Writer, table []int, gpus []topology.GPU) {
 	}
 }
 
-// DryRun lists transfers without running them.
+// DryRun lists transfers without running them. Those for more ranks than there are keep their prefixes.
 func DryRun(w io.Writer, transfers []transfer.Transfer, ranked bool) {
+	for i := range transfers {
+		ranked = ranked || slices.ContainsFunc(transfers[i].Routes(), leavesRankZero)
+	}
 	fmt.Fprintf(w, "Transfers to be executed (dry-run):\n%s\n", strings.Repeat("=", 80))
 	for i := range transfers {
 		t := &transfers[i]
@@ -110,4 +114,9 @@ func DryRun(w io.Writer, transfers []transfer.Transfer, ranked bool) {
 	if len(transfers) == 0 {
 		fmt.Fprintln(w, "<none>")
 	}
+}
+
+func leavesRankZero(r *transfer.Route) bool {
+	elsewhere := func(m transfer.Memory) bool { return m.Rank != 0 }
+	return r.Executor.Rank != 0 || slices.ContainsFunc(r.Sources, elsewhere) || slices.ContainsFunc(r.Destinations, elsewhere)
 }
