@@ -25,6 +25,7 @@ type World struct {
 // Open loads the first of the libraries that it can and joins MPI_COMM_WORLD. It blocks until all ranks do so.
 func Open(libraries []string) (*World, error) {
 	defer saveSignalHandlers()()
+	forgoMemoryHooks()
 	loaded, err := dl.Open(libraries...)
 	if err != nil {
 		return nil, err
@@ -42,6 +43,14 @@ func Open(libraries []string) (*World, error) {
 	}
 	w.request, w.words, w.merged = newBuffer(handleBytes), newBuffer(wordsBytes), newBuffer(wordsBytes)
 	return w, nil
+}
+
+// forgoMemoryHooks keeps UCX, Open MPI and libfabric from rewriting libc's mmap and its kin as they start.
+// That kills any thread that is inside one, as Go's may be. The hooks serve caches that only large messages need.
+func forgoMemoryHooks() {
+	dl.SetDefault("UCX_MEM_EVENTS", "no")
+	dl.SetDefault("OMPI_MCA_memory", "^patcher")
+	dl.SetDefault("FI_MR_CACHE_MONITOR", "disabled")
 }
 
 func (w *World) start() error {

@@ -2,11 +2,14 @@ package collective
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -39,6 +42,7 @@ var scenarios = map[string]body{
 			return (*Group)(nil).Err()
 		}))
 	},
+	"libc": libcIsAsLoaded,
 	"time": timeExchanges,
 }
 
@@ -154,5 +158,27 @@ func TestAFailedMPICallEndsTheJobAndIsNamed(t *testing.T) {
 				})
 			}
 		}
+	}
+}
+
+// libcIsAsLoaded fails if any page of libc's code has been written to.
+func libcIsAsLoaded(context.Context, *Group) error {
+	maps, err := os.ReadFile("/proc/self/smaps")
+	if err != nil {
+		return err
+	}
+	pieces := regexp.MustCompile(`(?s) r.xp [^\n]*/libc\.so[^\n]*\n.*?Anonymous: +(\d+) kB`).FindAllSubmatch(maps, -1)
+	if len(pieces) == 0 || slices.ContainsFunc(pieces, func(piece [][]byte) bool { return string(piece[1]) != "0" }) {
+		return errors.New("libc has been patched")
+	}
+	return nil
+}
+
+// A thread that is in mmap while MPI rewrites that function dies.
+func TestMPILeavesLibcAlone(t *testing.T) {
+	t.Parallel()
+	for _, launcher := range testenv.Launchers()[1:] {
+		r := scenario(launcher, "libc").Run(t)
+		assert.Equal(t, []int{0}, r.Statuses(), "%s: %s", launcher, r.Output())
 	}
 }

@@ -38,8 +38,9 @@ func job(launcher testenv.Launcher, line string, env ...string) testenv.Job {
 }
 
 // endless is a job in which rank 1 copies forever, and the others wait for it.
+// Without warm-ups, no other stage comes between its first iteration and the check after ten seconds.
 func endless(launcher testenv.Launcher, env ...string) testenv.Job {
-	return job(launcher, "1 1 (R1C0->R1C0->R1C0)", append([]string{"NUM_SUBITERATIONS=0"}, env...)...)
+	return job(launcher, "1 1 (R1C0->R1C0->R1C0)", append([]string{"NUM_SUBITERATIONS=0", "NUM_WARMUPS=0"}, env...)...)
 }
 
 // underway starts a job, and waits until its rank 1 is copying.
