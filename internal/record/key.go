@@ -77,7 +77,7 @@ func formatCompany(results []transfer.TransferResult) string {
 		t := &results[i].Transfer
 		shapes[i] = digest(formatPath(t, false) + formatLoad(t))
 		role := shapes[i]
-		eachRank(t, func(rank int) {
+		t.EachRank(func(rank int) {
 			role = mix(role)
 			roles[rank] += role
 		})
@@ -85,7 +85,7 @@ func formatCompany(results []transfer.TransferResult) string {
 	var sum uint64
 	for i, shape := range shapes {
 		t := &results[i].Transfer
-		eachRank(t, func(rank int) {
+		t.EachRank(func(rank int) {
 			if shape = mix(shape + roles[rank]); rank == t.Executor.Rank {
 				shape++
 			}
@@ -93,16 +93,6 @@ func formatCompany(results []transfer.TransferResult) string {
 		sum += mix(shape)
 	}
 	return fmt.Sprintf("of%d:%08x", len(results), sum>>32)
-}
-
-func eachRank(t *transfer.Transfer, visit func(rank int)) {
-	for _, m := range t.Sources {
-		visit(m.Rank)
-	}
-	visit(t.Executor.Rank)
-	for _, m := range t.Destinations {
-		visit(m.Rank)
-	}
 }
 
 func digest(text string) uint64 {

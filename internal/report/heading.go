@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"transferbench/pkg/collective"
@@ -100,7 +99,9 @@ func writeXCCTable(w io.Writer, table []int, gpus []topology.GPU) {
 // DryRun lists transfers without running them. Those for more ranks than there are keep their prefixes.
 func DryRun(w io.Writer, transfers []transfer.Transfer, ranked bool) {
 	for i := range transfers {
-		ranked = ranked || slices.ContainsFunc(transfers[i].Routes(), leavesRankZero)
+		for _, route := range transfers[i].Routes() {
+			route.EachRank(func(rank int) { ranked = ranked || rank != 0 })
+		}
 	}
 	fmt.Fprintf(w, "Transfers to be executed (dry-run):\n%s\n", strings.Repeat("=", 80))
 	for i := range transfers {
@@ -114,9 +115,4 @@ func DryRun(w io.Writer, transfers []transfer.Transfer, ranked bool) {
 	if len(transfers) == 0 {
 		fmt.Fprintln(w, "<none>")
 	}
-}
-
-func leavesRankZero(r *transfer.Route) bool {
-	elsewhere := func(m transfer.Memory) bool { return m.Rank != 0 }
-	return r.Executor.Rank != 0 || slices.ContainsFunc(r.Sources, elsewhere) || slices.ContainsFunc(r.Destinations, elsewhere)
 }

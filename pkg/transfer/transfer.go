@@ -142,6 +142,17 @@ func (r Route) Format(ranked bool) string {
 	return FormatMemories(r.Sources, ranked) + "->" + r.Executor.Format(ranked) + "->" + FormatMemories(r.Destinations, ranked)
 }
 
+// EachRank visits the rank of each source, of the executor, and of each destination. Stored keys depend on that order.
+func (r *Route) EachRank(visit func(rank int)) {
+	for _, m := range r.Sources {
+		visit(m.Rank)
+	}
+	visit(r.Executor.Rank)
+	for _, m := range r.Destinations {
+		visit(m.Rank)
+	}
+}
+
 // Transfer is one measurement: of bandwidth, or with PingPong of latency.
 type Transfer struct {
 	Route
